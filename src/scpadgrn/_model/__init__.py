@@ -1,0 +1,1 @@
+"""The model, on arrays only: clusters, links, tuning, edge calls and network statistics."""

@@ -1,0 +1,42 @@
+"""A fitted dynamic network, as every later step sees it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+
+@dataclass(frozen=True)
+class Network:
+    """Scored gene pairs over the intervals. Genes are positions; no pair is a self-loop or is listed twice."""
+
+    source: np.ndarray
+    """Each pair's regulator."""
+    target: np.ndarray
+    """Each pair's target."""
+    weight: np.ndarray
+    """Intervals × pairs: the entries of A(t). A scored pair may have weight zero throughout."""
+    score: np.ndarray
+    """Intervals × pairs: non-negative, for ranking."""
+    pooled_score: np.ndarray
+    """Each pair's score over all intervals."""
+    supported: np.ndarray
+    """Intervals × pairs: the method's own calls, which need no reference. Only non-zero weights."""
+    called: np.ndarray
+    """Intervals × pairs: the calls in force. Only non-zero weights."""
+    diagonal: np.ndarray
+    """Intervals × genes: each gene's effect on itself, which is never an edge."""
+
+    @property
+    def n_intervals(self) -> int:
+        return self.diagonal.shape[0]
+
+    @property
+    def n_genes(self) -> int:
+        return self.diagonal.shape[1]
+
+    def matrix(self, interval: int) -> sparse.csr_array:
+        """A(t), with targets in rows."""
+        shape = (self.n_genes, self.n_genes)
+        edges = sparse.csr_array((self.weight[interval], (self.target, self.source)), shape=shape)
+        return edges + sparse.diags_array(self.diagonal[interval])

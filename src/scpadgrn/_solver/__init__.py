@@ -1,0 +1,1 @@
+"""The fused-lasso problem and its solvers, on arrays only."""

@@ -1,0 +1,15 @@
+from ._analysis import dgie as dgie
+from ._analysis import differential_network as differential_network
+from ._analysis import hub_enrichment as hub_enrichment
+from ._analysis import key_regulators as key_regulators
+from ._comparison import compare_networks as compare_networks
+from ._fit import clusters as clusters
+from ._fit import convergence as convergence
+from ._fit import evaluation as evaluation
+from ._fit import intervals as intervals
+from ._fit import tuning as tuning
+from ._knockout import knockout as knockout
+from ._network import edges as edges
+from ._network import graph as graph
+from ._network import stack as stack
+from ._stability import stability as stability

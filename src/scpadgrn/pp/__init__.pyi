@@ -1,0 +1,1 @@
+from ._bin_time import bin_time as bin_time

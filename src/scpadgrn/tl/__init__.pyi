@@ -1,0 +1,11 @@
+from ._call_edges import call_edges as call_edges
+from ._cluster_cells import cluster_cells as cluster_cells
+from ._compare_networks import compare_networks as compare_networks
+from ._dgie import dgie as dgie
+from ._differential_network import differential_network as differential_network
+from ._evaluate import evaluate as evaluate
+from ._hub_enrichment import hub_enrichment as hub_enrichment
+from ._infer_network import infer_network as infer_network
+from ._key_regulators import key_regulators as key_regulators
+from ._knockout import knockout as knockout
+from ._stability import stability as stability
