@@ -1,0 +1,122 @@
+"""The package's one pool of workers: threads, or a dask.distributed client."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import scipy.linalg  # noqa: F401  (loads NumPy's and SciPy's BLAS before `_blas` looks for them)
+from threadpoolctl import ThreadpoolController
+
+Map: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+"""Like the built-in `map` over one iterable: lazy, and in order."""
+
+_task = threading.local()
+
+
+def inline(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+    """Map on the calling thread. Inside a pool's task, it gives up as soon as that pool is closed."""
+    closed = getattr(_task, "closed", None)
+    for item in items:
+        if closed is not None and closed.is_set():
+            raise CancelledError
+        yield function(item)
+
+
+@contextmanager
+def workers(n_jobs: int | None = None, client: Any = None) -> Iterator[Map]:
+    """Yield a map that runs on `n_jobs` threads, or on `client`, with few items in flight.
+
+    BLAS has one thread throughout the block, so the cores belong to this pool alone and results do not depend on
+    its size. Leaving the block, as Ctrl-C does, cancels the work that remains.
+    """
+    n_threads = count_threads(n_jobs)
+    with _single_blas:
+        if client is not None:
+            yield partial(_on_cluster, client)
+        elif n_threads == 1 or hasattr(_task, "closed"):
+            yield inline
+        else:
+            closed = threading.Event()
+            pool = ThreadPoolExecutor(n_threads, "scpadgrn", setattr, (_task, "closed", closed))
+            try:
+                yield lambda function, items: _in_order(partial(pool.submit, function), items, 2 * n_threads)
+            finally:
+                closed.set()
+                pool.shutdown(cancel_futures=True)
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """None or -1 is every usable core, -2 all but one, and so on."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be a number of threads, or None or -1 for all cores, not {n_jobs!r}.")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if n_jobs is None:
+        return cores
+    return int(n_jobs if n_jobs > 0 else max(1, cores + 1 + n_jobs))
+
+
+def _in_order(submit: Callable[[Any], Any], items: Iterable[Any], ahead: int) -> Iterator[Any]:
+    pending: deque = deque()
+    try:
+        for item in items:
+            pending.append(submit(item))
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def _on_cluster(client: Any, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+    import dask
+
+    def submit(*call: Any) -> Any:
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+            return client.submit(*call, pure=False)
+
+    # The function, with the arrays bound to it, travels once. Unlike scattered data, a task outlives a lost worker.
+    shared = submit(partial(partial, function))
+    ahead = 2 * max(1, sum(client.nthreads().values()))
+    yield from _in_order(lambda item: submit(partial(_run_remotely, item), shared), items, ahead)
+
+
+def _run_remotely(item: Any, function: Callable[[Any], Any]) -> Any:
+    with _single_blas:
+        return function(item)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _SingleBlas:
+    """Holds BLAS at one thread. The setting belongs to the process, so the last thread to leave restores it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.limit = ExitStack()
+        self.users = 0
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.users:
+                self.limit.enter_context(_blas().limit(limits=1))
+            self.users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self.lock:
+            self.users -= 1
+            if not self.users:
+                self.limit.close()
+
+
+_single_blas = _SingleBlas()

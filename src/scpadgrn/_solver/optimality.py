@@ -1,0 +1,78 @@
+"""How far one target's coefficients are from the optimum.
+
+A regulator's coefficients over the intervals are its *chain*. Its penalty is `l1 Σ|a(t)| + fuse Σ|a(t+1) − a(t)|`.
+Raising or lowering a zero chain by one over a *run* of consecutive intervals costs `l1` for each interval and `fuse`
+for each end that lies inside the time course. Residuals are feasible for the dual problem exactly when no run's
+summed correlation with them exceeds that cost.
+"""
+
+import numpy as np
+
+from .jit import subroutine
+
+ROUNDING = 2e-14
+"""The relative error allowed for in a correlation with the residuals."""
+
+
+@subroutine
+def correlate(gram: np.ndarray, cross: np.ndarray, coef: np.ndarray, corr: np.ndarray) -> None:
+    """Fill `corr` with each regulator's correlation with the residuals, which is minus the gradient of the loss."""
+    intervals, regulators = coef.shape
+    for t in range(intervals):
+        for i in range(regulators):
+            corr[t, i] = cross[t, i]
+        for j in range(regulators):
+            value = coef[t, j]
+            if value != 0:
+                for i in range(regulators):
+                    corr[t, i] -= value * gram[t, j, i]
+
+
+@subroutine
+def find_excess(corr: np.ndarray, l1: np.ndarray, fuse: np.ndarray, slack: float, excess: np.ndarray) -> None:
+    """Fill `excess` with the most by which any run of each regulator exceeds its cost (Kadane's recurrence)."""
+    intervals, regulators = corr.shape
+    up, down = np.empty(regulators), np.empty(regulators)
+    for j in range(regulators):
+        up[j], down[j], excess[j] = 0.0, 0.0, -np.inf
+    for t in range(intervals):
+        inside = 1.0 if t < intervals - 1 else 0.0
+        for j in range(regulators):
+            cost, end = l1[j] + slack, -fuse[j]
+            rise = (up[j] if up[j] > end else end) + corr[t, j] - cost
+            fall = (down[j] if down[j] > end else end) - corr[t, j] - cost
+            best = (rise if rise > fall else fall) + inside * end
+            up[j], down[j], excess[j] = rise, fall, best if best > excess[j] else excess[j]
+
+
+@subroutine
+def duality_gap(
+    cross: np.ndarray,
+    total: float,
+    l1: np.ndarray,
+    fuse: np.ndarray,
+    slack: float,
+    coef: np.ndarray,
+    corr: np.ndarray,
+    excess: np.ndarray,
+) -> tuple[float, float]:
+    """Fill `excess`; return the objective, and its distance from the dual value of residuals shrunk to be feasible."""
+    intervals, regulators = coef.shape
+    find_excess(corr, l1, fuse, slack, excess)
+    squares, aligned, penalty, size = total, 0.0, 0.0, 0.0
+    for t in range(intervals):
+        before = t - 1 if t else t
+        for j in range(regulators):
+            value = coef[t, j]
+            if value != 0 or coef[before, j] != 0:
+                squares -= value * (cross[t, j] + corr[t, j])
+                aligned += value * corr[t, j]
+                penalty += l1[j] * abs(value) + fuse[j] * abs(value - coef[before, j])
+                size += abs(value)
+    shrink = 1.0
+    for j in range(regulators):
+        if excess[j] > 0:
+            cheapest = min(l1[j] + fuse[j], intervals * l1[j])
+            shrink = min(shrink, cheapest / (cheapest + excess[j]))
+    loss = max(squares, 0.0) / 2
+    return loss + penalty, max(loss * (1 - shrink) ** 2 + penalty - shrink * aligned - slack * size, 0.0)
