@@ -1,0 +1,33 @@
+"""Columns of `.obs` and `.var`."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Literal
+
+import pandas as pd
+from anndata import AnnData
+
+
+def column(adata: AnnData, axis: Literal["obs", "var"], name: str, remedy: str = "") -> pd.Series:
+    """A column, in memory even if the table is read lazily."""
+    table = getattr(adata, axis)
+    if not isinstance(name, str):
+        raise TypeError(f"Expected the name of a column of .{axis}, but got a {type(name).__name__}.")
+    if name not in table.columns:
+        raise KeyError(f"No column {name!r} in .{axis}. {suggest(name, table.columns)} {remedy}".strip())
+    return table[name] if isinstance(table, pd.DataFrame) else table[[name]].to_memory()[name]
+
+
+def suggest(name: str, options: Iterable[object]) -> str:
+    """A sentence on what a misspelt name may have meant."""
+    wanted, names = str(name).lower(), [str(option) for option in options]
+    close = get_close_matches(wanted, [option.lower() for option in names])
+    if near := [o for o in names if o.lower() in close or wanted in o.lower() or (len(o) > 2 and o.lower() in wanted)]:
+        return f"Near matches: {some(near)}."
+    return f"There are: {some(names, 15)}." if names else "There are none."
+
+
+def some(items: Iterable[object], limit: int = 6) -> str:
+    """The first few items, for a message."""
+    texts = [repr(str(item)) for item in items]
+    return ", ".join(texts[:limit]) + (", …" if len(texts) > limit else "")

@@ -1,0 +1,26 @@
+"""The options that all tools share."""
+
+import numpy as np
+from anndata import AnnData
+
+Rng = int | np.random.Generator | None
+
+
+def writable(adata: AnnData, copy: bool) -> AnnData:
+    """The object that a tool writes to: `adata`, or a copy. A backed object's copy is in memory."""
+    if not isinstance(adata, AnnData):
+        raise TypeError(f"Expected an AnnData, but got a {type(adata).__name__}.")
+    if copy:
+        return adata.to_memory(copy=True) if adata.isbacked else adata.copy()
+    if adata.isbacked and adata.is_view:
+        raise ValueError(
+            "A view of a backed file cannot hold results. Pass the whole object with mask_obs= or mask_var=, "
+            "or pass copy=True to work on a copy in memory."
+        )
+    return adata
+
+
+def as_seed(rng: Rng) -> int:
+    """A seed that can be stored: an integer is itself, a Generator is drawn from, and None is fresh entropy."""
+    generator = np.random.default_rng(rng)
+    return int(rng) if isinstance(rng, int | np.integer) and rng < 2**63 else int(generator.integers(2**63))

@@ -1,0 +1,213 @@
+"""The stored format: what `.uns`, `.varp` and `.obs` hold under a key. docs/format.md describes it."""
+
+import re
+from collections.abc import Iterable, Mapping
+from copy import deepcopy
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+from .._model.network import Network
+from .fit import Fit, pair_codes
+from .genes import unique_names
+from .values import restored, storable
+
+FORMAT_VERSION = 1
+SURVIVE_NEW_CALLS = ("stability",)
+
+
+def check_key(key: str) -> None:
+    """Refuse a key that a file cannot hold."""
+    if not isinstance(key, str) or not key or "/" in key:
+        raise ValueError(f"The key must be a non-empty string without '/', which h5ad and zarr forbid; got {key!r}.")
+
+
+def write_clusters(
+    adata: AnnData,
+    key: str,
+    cell_clusters: np.ndarray,
+    *,
+    genes: pd.Index,
+    labels: np.ndarray,
+    times: np.ndarray,
+    means: list[np.ndarray],
+    sizes: list[np.ndarray],
+    params: dict,
+) -> None:
+    """Replace everything under `key` by a clustering. `cell_clusters` covers all of obs, with −1 for unused cells."""
+    check_key(key)
+    entry = storable({"format_version": FORMAT_VERSION, "params": params, "genes": genes})
+    entry |= storable({"labels": labels, "times": times})
+    entry["clusters"] = {
+        "means": np.hstack(means),
+        "sizes": np.concatenate(sizes),
+        "per_time": np.array([len(size) for size in sizes]),
+    }
+    column = pd.arrays.IntegerArray(np.array(cell_clusters, np.int32), np.asarray(cell_clusters) < 0)
+    _own(adata).obs[f"{key}_cluster"] = column
+    for name in [name for name in adata.varp if re.fullmatch(rf"{re.escape(key)}_\d+", name)]:
+        del adata.varp[name]
+    _drop_dependents(adata, key)
+    adata.uns[key] = entry
+
+
+def write_fit(adata: AnnData, key: str, fit: Fit, cell_clusters: np.ndarray) -> None:
+    """Replace everything under `key` by a fit, whose genes may be in any order."""
+    columns = adata.var_names.get_indexer(fit.genes)
+    fit, columns = fit.select(np.argsort(columns)), np.sort(columns).astype(np.int32)
+    network, matrices = fit.network, {}
+    for interval in range(network.n_intervals):
+        a = network.matrix(interval).tocoo()
+        entries = (a.data, (columns[a.row], columns[a.col]))
+        matrices[f"{key}_{interval}"] = sparse.csr_matrix(entries, shape=(adata.n_vars, adata.n_vars))
+    entry = storable({name: getattr(fit, name) for name in ("regulators", "intercept", "convergence", "tuning")})
+    entry |= storable({"varp_keys": list(matrices), "calls": {"rule": "default"}})
+    stored = ("source", "target", "score", "pooled_score", "supported", "called")
+    entry["pairs"] = {name: getattr(network, name) for name in stored}
+    write_clusters(
+        adata,
+        key,
+        cell_clusters,
+        genes=fit.genes,
+        labels=fit.labels,
+        times=fit.times,
+        means=fit.clusters,
+        sizes=fit.cluster_sizes,
+        params=fit.params,
+    )
+    adata.varp.update(matrices)
+    adata.uns[key] |= entry
+
+
+def read_entry(adata: AnnData, key: str, *, fitted: bool = True) -> Mapping:
+    """`.uns[key]` as it stands; not to be changed."""
+    entry = adata.uns.get(key)
+    if not _is_entry(entry) or (fitted and "pairs" not in entry):
+        others = [name for name, other in adata.uns.items() if _is_entry(other) and "pairs" in other]
+        tool = "tl.infer_network" if fitted else "tl.cluster_cells or tl.infer_network"
+        hint = f", or pass one of the keys {others}" if others else ""
+        raise KeyError(f"No {'network' if fitted else 'clusters'} in .uns[{key!r}]. Run {tool} first{hint}.")
+    if entry["format_version"] > FORMAT_VERSION:
+        raise ValueError(
+            f".uns[{key!r}] has format {entry['format_version']}, and this version reads up to {FORMAT_VERSION}. "
+            "Upgrade scpadgrn."
+        )
+    return entry
+
+
+def kept_genes(adata: AnnData, key: str) -> tuple[np.ndarray, np.ndarray]:
+    """The modelled genes that are still there, in var order: their positions among the stored genes and in var."""
+    genes = read_entry(adata, key, fitted=False)["genes"]
+    positions = pd.Index(restored(genes)).get_indexer(unique_names(adata))
+    columns = np.flatnonzero(positions >= 0)
+    if not len(columns):
+        raise ValueError(
+            f"None of the {len(genes)} genes modelled under {key!r} is in var_names: they were dropped or renamed. "
+            "Refit with tl.infer_network."
+        )
+    return positions[columns], columns
+
+
+def read_clusters(entry: Mapping) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """Each time's cluster means, over all stored genes, and cluster sizes."""
+    clusters = entry["clusters"]
+    cuts = np.cumsum(clusters["per_time"])[:-1]
+    return np.split(clusters["means"], cuts, axis=1), np.split(clusters["sizes"], cuts)
+
+
+def read_fit(adata: AnnData, key: str) -> Fit:
+    """The fit among the modelled genes that are still in `adata`, in var order. Its arrays are not to be changed."""
+    entry = read_entry(adata, key)
+    positions, columns = kept_genes(adata, key)
+    means, sizes = read_clusters(entry)
+    blank = np.zeros(entry["pairs"]["score"].shape), np.zeros(entry["intercept"].shape)
+    small = ("regulators", "labels", "times", "intercept", "params", "convergence", "tuning")
+    fit = Fit(
+        genes=pd.Index(restored(entry["genes"])),
+        network=Network(weight=blank[0], diagonal=blank[1], **entry["pairs"]),
+        clusters=means,
+        cluster_sizes=sizes,
+        **{name: restored(entry[name]) for name in small},
+    )
+    if not np.array_equal(positions, np.arange(len(fit.genes))):
+        fit = fit.select(positions)
+    _fill_weights(fit.network, adata, entry["varp_keys"], columns)
+    return fit
+
+
+def write_calls(adata: AnnData, key: str, fit: Fit, called: np.ndarray, rule: dict) -> None:
+    """Put new calls in force on the pairs of `fit`, and drop the results that came from the old ones."""
+    entry = read_entry(adata, key)
+    positions, _ = kept_genes(adata, key)
+    stored = pair_codes(entry["pairs"]["source"], entry["pairs"]["target"])
+    kept = pair_codes(positions[fit.network.source], positions[fit.network.target])
+    calls = np.zeros_like(entry["pairs"]["called"])
+    calls[:, np.searchsorted(stored, kept)] = called
+    entry = {name: item for name, item in entry.items() if not _is_result(item) or name in SURVIVE_NEW_CALLS}
+    _own(adata).uns[key] = entry | {"pairs": {**entry["pairs"], "called": calls}, "calls": storable(rule)}
+    _drop_dependents(adata, key)
+
+
+def write_result(
+    adata: AnnData, key: str, name: str, tables: dict[str, pd.DataFrame], params: dict, *, uses: Iterable[str] = ()
+) -> None:
+    """Store the result of `tl.<name>`. It is dropped when the fit, or one of the other keys that it `uses`, changes."""
+    result = storable({**tables, "params": params, "n_genes": len(kept_genes(adata, key)[0]), "uses": [key, *uses]})
+    _own(adata).uns[key] = {**adata.uns[key], name: result}
+
+
+def read_result(adata: AnnData, key: str, name: str) -> tuple[dict[str, pd.DataFrame], dict]:
+    """The tables and parameters that `tl.<name>` stored."""
+    result = read_entry(adata, key).get(name)
+    if result is None:
+        raise KeyError(f"No result of tl.{name} in .uns[{key!r}]. Run tl.{name}; a new fit or new calls drop it.")
+    if (n_genes := len(kept_genes(adata, key)[0])) != result["n_genes"]:
+        raise ValueError(
+            f"The result of tl.{name} is stale: it came from {result['n_genes']} modelled genes, of which {n_genes} "
+            f"are left. Run tl.{name} again, or refit with tl.infer_network."
+        )
+    tables = {label: item for label, item in result.items() if isinstance(item, pd.DataFrame)}
+    return restored(tables), restored(result["params"])
+
+
+def _fill_weights(network: Network, adata: AnnData, varp_keys: Iterable[str], columns: np.ndarray) -> None:
+    """Copy A(t) from `.varp` into a network whose genes are these columns of var."""
+    pairs = np.append(pair_codes(columns[network.source], columns[network.target]), -1)
+    for interval, name in enumerate(varp_keys):
+        if name not in adata.varp:
+            raise KeyError(f"The network's matrix .varp[{name!r}] is gone. Refit with tl.infer_network.")
+        matrix = sparse.coo_array(adata.varp[name])
+        edge = (matrix.row != matrix.col) & (matrix.data != 0)
+        codes = pair_codes(matrix.col[edge], matrix.row[edge])
+        found = np.searchsorted(pairs[:-1], codes)
+        if strangers := np.count_nonzero(pairs[found] != codes):
+            raise ValueError(
+                f".varp[{name!r}] has {strangers} entries that the fit did not make: genes were renamed, or the "
+                "matrix was edited. Refit with tl.infer_network."
+            )
+        network.weight[interval, found] = matrix.data[edge]
+        network.diagonal[interval] = matrix.diagonal()[columns]
+
+
+def _own(adata: AnnData) -> AnnData:
+    """Make a view an object of its own, so that writing leaves its parent alone."""
+    if adata.is_view:
+        adata.uns = deepcopy(dict(adata.uns))
+    return adata
+
+
+def _drop_dependents(adata: AnnData, key: str) -> None:
+    """Drop the results under other keys that used this one."""
+    for other, entry in list(adata.uns.items()):
+        if other != key and _is_entry(entry):
+            adata.uns[other] = {name: v for name, v in entry.items() if not (_is_result(v) and key in v["uses"])}
+
+
+def _is_entry(value: object) -> bool:
+    return isinstance(value, Mapping) and {"format_version", "clusters", "genes"} <= value.keys()
+
+
+def _is_result(value: object) -> bool:
+    return isinstance(value, Mapping) and "uses" in value

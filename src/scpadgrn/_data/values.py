@@ -1,0 +1,32 @@
+"""Values in `.uns`, in forms that h5ad and zarr files give back unchanged."""
+
+from collections.abc import Mapping
+from os import PathLike, fspath
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+def storable(value: Any) -> Any:
+    """A copy of nested parameters or tables that can be written to a file."""
+    if isinstance(value, Mapping):
+        return {str(name): storable(item) for name, item in value.items()}
+    if isinstance(value, pd.DataFrame):
+        text = [name for name, dtype in value.dtypes.items() if dtype == np.object_ or dtype == "string"]
+        return value.astype({name: "category" if value[name].hasnans else object for name in text})
+    if isinstance(value, list | tuple | np.ndarray | pd.Index | pd.Series):
+        array = np.array(value)
+        return array.astype(object) if array.dtype.kind in "UT" else array
+    return fspath(value) if isinstance(value, PathLike) else value
+
+
+def restored(value: Any) -> Any:
+    """A copy of what `storable` gave, the same whether or not it has been through a file."""
+    if isinstance(value, Mapping):
+        return {name: restored(item) for name, item in value.items()}
+    if isinstance(value, pd.DataFrame):
+        return value.copy()
+    if isinstance(value, np.ndarray) and value.ndim:
+        return storable(value)
+    return value.item() if isinstance(value, np.generic | np.ndarray) else value

@@ -1,0 +1,166 @@
+"""The fitted network as an array, a table or a graph."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._data.fit import Fit, pair_codes
+from .._data.store import read_entry, read_fit
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+def stack(adata: AnnData, *, key: str = "dgrn") -> np.ndarray:
+    """The fitted matrices A(t), whether their entries are called or not.
+
+    Parameters
+    ----------
+    adata
+        Data after :func:`scpadgrn.tl.infer_network`.
+    key
+        The key of the fit.
+
+    Returns
+    -------
+    A dense array of intervals × targets × regulators over the modelled genes, in `var` order: entry `[t, i, j]` is
+    the effect of gene j on gene i. For many genes, use the sparse matrices in `.varp` instead.
+
+    Examples
+    --------
+    >>> import scpadgrn as spg
+    >>> adata = spg.datasets.simulate_cells()
+    >>> spg.tl.infer_network(adata, "time")
+    >>> spg.get.stack(adata).shape[1:] == (adata.n_vars, adata.n_vars)
+    True
+    """
+    network = read_fit(adata, key).network
+    genes = np.arange(network.n_genes)
+    dense = np.zeros((network.n_intervals, len(genes), len(genes)))
+    dense[:, network.target, network.source] = network.weight
+    dense[:, genes, genes] = network.diagonal
+    return dense
+
+
+def edges(adata: AnnData, *, pooled: bool = False, called: bool = True, key: str = "dgrn") -> pd.DataFrame:
+    """The network as a table, by interval and then by falling score. There are no self-loops.
+
+    Parameters
+    ----------
+    adata
+        Data after :func:`scpadgrn.tl.infer_network`.
+    pooled
+        Give one row for each pair over all intervals. Its weight is the mean over intervals, and it is called if it
+        is called in any.
+    called
+        Give the called edges only. If false, give every pair with a positive score or a non-zero weight.
+    key
+        The key of the fit.
+
+    Returns
+    -------
+    A table with these columns:
+
+    `interval`, `start`, `end`
+        The interval, counted from 0, and its two time labels. Not if `pooled`.
+    `source`, `target`
+        The regulator and the gene that it acts on.
+    `weight`
+        The entry of A(t): positive for activation, negative for repression.
+    `score`
+        Non-negative, for ranking.
+    `called`
+        Whether the edge is called. Only with `called=False`.
+    `confidence`
+        From 0 to 1. Only after :func:`scpadgrn.tl.stability`.
+
+    Examples
+    --------
+    >>> import scpadgrn as spg
+    >>> adata = spg.datasets.simulate_cells()
+    >>> spg.tl.infer_network(adata, "time")
+    >>> list(spg.get.edges(adata))
+    ['interval', 'start', 'end', 'source', 'target', 'weight', 'score']
+    """
+    return _table(adata, key, read_fit(adata, key), pooled=pooled, called=called)
+
+
+def graph(adata: AnnData, interval: int | None = None, *, key: str = "dgrn") -> "nx.DiGraph":
+    """The called edges as a graph, directed from regulator to target.
+
+    Parameters
+    ----------
+    adata
+        Data after :func:`scpadgrn.tl.infer_network`.
+    interval
+        The interval, counted from 0. By default, all intervals pooled.
+    key
+        The key of the fit.
+
+    Returns
+    -------
+    A :class:`networkx.DiGraph` with a node for each modelled gene. Edges have the `weight`, `score` and, after
+    :func:`scpadgrn.tl.stability`, `confidence` of :func:`edges`. Weights are signed, which many graph algorithms
+    do not expect.
+
+    Examples
+    --------
+    >>> import scpadgrn as spg
+    >>> adata = spg.datasets.simulate_cells()
+    >>> spg.tl.infer_network(adata, "time")
+    >>> spg.get.graph(adata, 0).number_of_nodes() == adata.n_vars
+    True
+    """
+    import networkx as nx
+
+    fit = read_fit(adata, key)
+    if interval is not None and interval not in range(count := fit.network.n_intervals):
+        raise ValueError(f"There are {count} intervals: pass one from 0 to {count - 1}, or None; got {interval!r}.")
+    table = _table(adata, key, fit, pooled=interval is None, called=True)
+    if interval is not None:
+        table = table[table["interval"] == interval]
+    result = nx.DiGraph()
+    result.add_nodes_from(fit.genes)
+    attributes = table.filter(["weight", "score", "confidence"]).to_dict("records")
+    result.add_edges_from(zip(table["source"], table["target"], attributes, strict=True))
+    return result
+
+
+def _table(adata: AnnData, key: str, fit: Fit, *, pooled: bool, called: bool) -> pd.DataFrame:
+    network = fit.network
+    weight, score, calls = network.weight, network.score, network.called
+    listed = calls if called else (score > 0) | (weight != 0)
+    if pooled:
+        weight, score, calls = weight.mean(0)[None], network.pooled_score[None], calls.any(0)[None]
+        listed = calls if called else (score > 0) | network.weight.any(0)
+
+    rank = np.argsort(fit.genes.argsort())  # equal scores go by name, not by the order of var
+    pairs = np.flatnonzero(listed.any(0))
+    pairs = pairs[np.argsort(pair_codes(rank[network.target[pairs]], rank[network.source[pairs]]))]
+    by_interval = [pairs[mask[pairs]] for mask in listed]
+    pair = np.concatenate([p[np.argsort(-s[p], kind="stable")] for p, s in zip(by_interval, score, strict=True)])
+    interval = np.repeat(np.arange(len(listed)), listed.sum(1))
+
+    source, target = network.source[pair], network.target[pair]
+    table = {} if pooled else {"interval": interval, "start": fit.labels[interval], "end": fit.labels[interval + 1]}
+    table |= {"source": fit.genes[source], "target": fit.genes[target]}
+    table |= {"weight": weight[interval, pair], "score": score[interval, pair]}
+    if not called:
+        table["called"] = calls[interval, pair]
+    if stability := read_entry(adata, key).get("stability"):
+        table["confidence"] = _confidence(stability["edges"], fit.genes, interval - int(pooled), source, target)
+    return pd.DataFrame(table, copy=False)
+
+
+def _confidence(
+    known: pd.DataFrame, genes: pd.Index, interval: np.ndarray, source: np.ndarray, target: np.ndarray
+) -> np.ndarray:
+    """Look edges up in the table of `tl.stability`, where interval −1 is pooled and an unlisted edge has 0."""
+    ends = genes.get_indexer(known["source"]), genes.get_indexer(known["target"])
+    present = (ends[0] >= 0) & (ends[1] >= 0)
+    size = len(genes)
+    codes = (known["interval"].to_numpy(np.int64) * size + ends[0]) * size + ends[1]
+    values = pd.Series(known["confidence"].to_numpy(float)[present], codes[present])
+    return values.reindex((interval * size + source) * size + target, fill_value=0.0).to_numpy()

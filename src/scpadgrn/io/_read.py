@@ -1,0 +1,78 @@
+"""Gene sets and edges from files."""
+
+from os import PathLike
+
+import pandas as pd
+
+from .._data.edge_table import edge_table
+from .._data.text import read_rows
+from .._log import logger
+
+
+def read_gmt(path: str | PathLike) -> dict[str, list[str]]:
+    r"""Read gene sets from a GMT file: on each line a name, a description, and then the genes.
+
+    Parameters
+    ----------
+    path
+        A UTF-8 file, separated by tabs, semicolons, commas, bars or spaces. Blank lines and lines that start with
+        `#` are skipped; so are lines without genes, with a warning in the log.
+
+    Returns
+    -------
+    Each set's genes, without repeats, by the set's name.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import scpadgrn as spg
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "sets.gmt")
+    ...     _ = path.write_text("stem cell\tpluripotency factors\tSOX2\tNANOG\n")
+    ...     spg.io.read_gmt(path)
+    {'stem cell': ['SOX2', 'NANOG']}
+    """
+    sets: dict[str, list[str]] = {}
+    for line, (name, *fields) in read_rows(path).items():
+        genes = list(dict.fromkeys(filter(None, fields[1:])))
+        if name.startswith("#"):
+            continue
+        if not genes:
+            logger.warning("Skipping line %d of %s, %r, which lists no genes.", line, path, name)
+        elif not name:
+            raise ValueError(f"Line {line} of {path} has no name in its first field. Name the set.")
+        elif set(sets.setdefault(name, genes)) != set(genes):
+            raise ValueError(f"Line {line} of {path} repeats the name {name!r} with other genes. Rename one set.")
+    if not sets:
+        raise ValueError(f"{path} has no gene sets. Each line needs a name, a description and genes, between tabs.")
+    return sets
+
+
+def read_edges(path: str | PathLike) -> pd.DataFrame:
+    r"""Read a table of edges, for use as a reference or a prior.
+
+    Parameters
+    ----------
+    path
+        A UTF-8 file, separated by tabs, semicolons, commas, bars or spaces. Columns are found by name, in any letter
+        case: `source`, `regulator`, `TF` or `Gene1`; `target` or `Gene2`; and perhaps `weight`, `sign`, `mor` or
+        `coef_mean`. That covers decoupler, BEELINE and CellOracle, whose table of peaks is read too. Without a header,
+        the columns are source, target and perhaps weight, or those of TRRUST.
+
+    Returns
+    -------
+    A table of `source` and `target`, with `weight` if the file has weights or signs. "Activation" is 1,
+    "Repression" is −1, and an unknown sign is 0.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import scpadgrn as spg
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "edges.csv")
+    ...     _ = path.write_text("TF;Target;Sign\nNANOG;GATA6;Repression\n")
+    ...     spg.io.read_edges(path)
+      source target  weight
+    0  NANOG  GATA6    -1.0
+    """
+    return edge_table(path)

@@ -1,0 +1,145 @@
+import anndata as ad
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pandas.testing import assert_frame_equal
+
+import scpadgrn as spg
+from scpadgrn._data.store import read_fit, read_result, write_calls, write_result
+
+pytestmark = pytest.mark.filterwarnings("ignore:Writing zarr v2", "ignore:Consolidated metadata")
+
+
+def random_stack(n_intervals=3, n_genes=6, density=0.4, seed=0):
+    rng = np.random.default_rng(seed)
+    shape = (n_intervals, n_genes, n_genes)
+    return rng.normal(size=shape) * (rng.random(shape) < density)
+
+
+def reload(adata, folder, kind):
+    getattr(adata, f"write_{kind}")(folder / f"a.{kind}")
+    return getattr(ad, f"read_{kind}")(folder / f"a.{kind}")
+
+
+def test_edges_run_from_column_to_row(fitted):
+    stack = np.zeros((2, 3, 3))
+    stack[0, 1, 0], stack[1, 1, 0], stack[1, 0, 2], stack[0, 2, 2] = 1, 2, -4, 9
+    adata = fitted(stack, ["a", "b", "c"], labels=["0h", "1h", "2h"])
+    assert spg.get.edges(adata).to_numpy().tolist() == [
+        [0, "0h", "1h", "a", "b", 1, 1],
+        [1, "1h", "2h", "c", "a", -4, 4],
+        [1, "1h", "2h", "a", "b", 2, 2],
+    ]
+    assert spg.get.edges(adata, pooled=True).to_numpy().tolist() == [["c", "a", -2, 2], ["a", "b", 1.5, 1.5]]
+    assert list(spg.get.graph(adata, 0).edges(data=True)) == [("a", "b", {"weight": 1, "score": 1})]
+    assert set(spg.get.graph(adata).edges) == {("a", "b"), ("c", "a")}
+    np.testing.assert_array_equal(adata.varp["dgrn_0"].toarray(), stack[0])
+    with pytest.raises(ValueError, match="from 0 to 1"):
+        spg.get.graph(adata, 2)
+
+
+def test_uncalled_pairs_are_listed_on_request(fitted):
+    stack = random_stack() * ~np.eye(6, dtype=bool)
+    adata = fitted(stack, called=stack > 0)
+    table = spg.get.edges(adata, called=False)
+    assert len(table) == np.count_nonzero(stack)
+    assert table["called"].equals(table["weight"] > 0)
+    assert_frame_equal(spg.get.edges(adata), table[table.pop("called")].reset_index(drop=True))
+
+
+@pytest.mark.parametrize("kind", ["h5ad", "zarr"])
+@settings(max_examples=6, deadline=None, derandomize=True)
+@given(
+    st.sampled_from([1, 3, 12]), st.sampled_from([0, 0.5]), st.booleans(), st.permutations(range(6)), st.integers(1, 6)
+)
+def test_round_trip(fitted, tmp_path_factory, kind, n_intervals, density, text, order, n_kept):
+    stack, kept = random_stack(n_intervals, density=density), order[:n_kept]
+    labels = [f"day {t}/x" for t in range(n_intervals + 1)] if text else None
+    whole = fitted(stack, ["a/b", "</b>", "α", "1", "NA", " f"], labels=labels, called=stack > 0)
+    part = whole[:, kept].copy()
+    table = pd.DataFrame({"gene": part.var_names, "note": None, "x": 1.5})
+    params = {"none": None, "pair": ("a", "b"), "n": 3, "flag": True}
+    write_result(part, "dgrn", "demo", {"full": table.assign(note="x"), "empty": table[:0]}, params)
+    loaded = reload(part, tmp_path_factory.mktemp("trip"), kind)
+
+    np.testing.assert_array_equal(spg.get.stack(loaded), stack[:, kept][:, :, kept])
+    for pooled in (False, True):
+        expected = spg.get.edges(whole, pooled=pooled, called=False)
+        expected = expected[expected[["source", "target"]].isin(list(part.var_names)).all(axis=1)]
+        found = spg.get.edges(loaded, pooled=pooled, called=False)
+        assert_frame_equal(found, expected.reset_index(drop=True), check_dtype=len(found) > 0)
+    for found, expected in zip(spg.get.clusters(loaded), spg.get.clusters(whole), strict=True):
+        assert_frame_equal(found, expected.iloc[kept])
+        assert found.attrs == expected.attrs
+    for reader in (spg.get.intervals, spg.get.tuning, spg.get.convergence):
+        assert_frame_equal(reader(loaded), reader(whole), check_dtype=False)
+    assert spg.get.convergence(loaded).attrs["converged"] is True
+    assert read_fit(loaded, "dgrn").params == read_fit(whole, "dgrn").params
+    tables, found = read_result(loaded, "dgrn", "demo")
+    assert list(tables["full"]["gene"]) == list(part.var_names)
+    assert list(tables["empty"]) == list(table)
+    assert found | {"pair": tuple(found["pair"])} == params
+
+
+def test_second_fit_replaces_all_that_came_of_the_first(fitted):
+    adata = fitted(random_stack(5))
+    fitted(random_stack(5), adata=adata, key="dgrn_1")
+    write_result(adata, "dgrn", "demo", {}, {})
+    write_result(adata, "dgrn_1", "own", {}, {})
+    write_result(adata, "dgrn_1", "comparison", {}, {}, uses=["dgrn"])
+    fitted(random_stack(2), adata=adata, clusters=np.ones((3, 6, 8)))
+    assert set(adata.varp) == {"dgrn_0", "dgrn_1"} | {f"dgrn_1_{t}" for t in range(5)}
+    assert read_result(adata, "dgrn_1", "own") == ({}, {})
+    for key, name in [("dgrn", "demo"), ("dgrn_1", "comparison")]:
+        with pytest.raises(KeyError, match=f"Run tl.{name}"):
+            read_result(adata, key, name)
+
+
+def test_results_go_stale_when_genes_are_dropped_but_not_when_reordered(fitted):
+    adata = fitted(random_stack())
+    write_result(adata, "dgrn", "demo", {}, {"n": 1})
+    assert read_result(adata[:, ::-1], "dgrn", "demo")[1] == {"n": 1}
+    with pytest.raises(ValueError, match=r"stale.* 6 .* 4 "):
+        read_result(adata[:, :4], "dgrn", "demo")
+
+
+def test_new_calls_on_a_reordered_view_leave_the_parent_alone(fitted):
+    adata = fitted(random_stack())
+    write_result(adata, "dgrn", "demo", {}, {})
+    before, view = spg.get.edges(adata), adata[:, [4, 0, 3, 1]]
+    fit = read_fit(view, "dgrn")
+    write_calls(view, "dgrn", fit, fit.network.weight < 0, {"rule": "negative"})
+    table = spg.get.edges(view, called=False)
+    assert table["called"].equals(table["weight"] < 0)
+    assert "demo" not in view.uns["dgrn"]
+    assert "demo" in adata.uns["dgrn"]
+    assert_frame_equal(spg.get.edges(adata), before)
+
+
+def test_confidence_follows_gene_names(fitted):
+    adata = fitted(np.ones((2, 3, 3)))
+    known = {"source": ["g0", "g0", "g2"], "target": "g1", "interval": [1, -1, 1], "confidence": [0.5, 0.75, 1]}
+    write_result(adata, "dgrn", "stability", {"edges": pd.DataFrame(known)}, {})
+    part = adata[:, ["g1", "g0"]]
+    assert spg.get.edges(part)["confidence"].tolist() == [0, 0, 0.5, 0]
+    assert spg.get.edges(part, pooled=True)["confidence"].tolist() == [0.75, 0]
+    assert spg.get.graph(adata, 1).edges["g2", "g1"]["confidence"] == 1
+
+
+def test_a_missing_or_broken_fit_says_what_to_do(fitted):
+    adata = fitted(random_stack(), key="other")
+    with pytest.raises(KeyError, match=r"tl.infer_network.*other"):
+        spg.get.edges(adata)
+    for names in (list("abcdef"), ["a", *adata.var_names[1:]]):
+        renamed = adata.copy()
+        renamed.var_names = names
+        with pytest.raises(ValueError, match=r"renamed.*Refit"):
+            spg.get.edges(renamed, key="other")
+    del adata.varp["other_1"]
+    with pytest.raises(KeyError, match="Refit"):
+        spg.get.stack(adata, key="other")
+    adata.uns["other"]["format_version"] += 1
+    with pytest.raises(ValueError, match="Upgrade"):
+        spg.get.stack(adata, key="other")
