@@ -52,7 +52,7 @@ def random_circuit(
     branching: bool,
     rng: np.random.Generator,
 ) -> Circuit:
-    """What is drawn depends on the sizes and on `branching` alone, so the other options give variants of one circuit."""
+    """The draws depend on the sizes and `branching` alone, so the other options give variants of one circuit."""
     n_genes = silenced.shape[1]
     rate = rng.uniform(0.6, 1.4, (n_genes, 1)).astype(np.float32)
     start = rng.uniform(0.1, 1.9, (n_genes, 1)).astype(np.float32)
