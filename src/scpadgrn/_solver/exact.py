@@ -7,7 +7,7 @@ import numpy as np
 from .._parallel import Map, inline
 from .active_set import pivot
 from .jit import kernel, read_only, subroutine
-from .optimality import ROUNDING, correlate, duality_gap
+from .optimality import correlate, duality_gap, penalties, tolerances_and_weights
 from .problem import Problem, Solution
 
 
@@ -23,17 +23,17 @@ def solve_exact(
 ) -> Solution:
     """Minimise until each target's relative duality gap is at most `tol`, from the coefficients `start` or from zero.
 
-    With `max_iter=0` it only measures `start`. The caller decides what to do if it has not converged.
+    The caller decides what to do if it has not converged.
     """
     targets, intervals, regulators = problem.cross.shape
     coefficients = np.zeros(problem.cross.shape) if start is None else np.array(start, dtype=np.float64, order="C")
     if coefficients.shape != problem.cross.shape:
         raise ValueError(f"start has shape {coefficients.shape}, but the problem calls for {problem.cross.shape}.")
-    weights = np.empty((targets, 0)) if problem.weights is None else problem.weights
+    arrays = problem.cross, problem.total, *tolerances_and_weights(problem), coefficients
     size = max(8, 4096 // (intervals * regulators))  # small enough for Ctrl-C to be heard between blocks
     blocks = [slice(first, first + size) for first in range(0, targets, size)]
     solve = partial(_solve_block, problem.gram, float(alpha), float(beta), float(tol), max_iter)
-    parts = ((problem.cross[rows], problem.total[rows], weights[rows], coefficients[rows]) for rows in blocks)
+    parts = ([array[rows] for array in arrays] for rows in blocks)
     trace, converged = np.zeros((1, 2)), True
     for rows, (solved, part, done) in zip(blocks, pool(solve, parts), strict=True):
         coefficients[rows] = solved  # the same memory, unless it was solved on another machine
@@ -48,12 +48,12 @@ def _add_traces(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def _solve_block(
-    gram: np.ndarray, alpha: float, beta: float, tol: float, max_iter: int, part: tuple[np.ndarray, ...]
+    gram: np.ndarray, alpha: float, beta: float, tol: float, max_iter: int, part: list[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray, bool]:
-    gram, cross, total, weights = (read_only(array) for array in (gram, *part[:3]))
-    coef = np.require(part[3], requirements="W")
+    given = map(read_only, (gram, *part[:-1]))
+    coef = np.require(part[-1], requirements="W")
     running, finished = np.zeros((2, max_iter + 2, 2))
-    n_iter, converged = _solve_targets(gram, cross, total, weights, alpha, beta, tol, coef, running, finished)
+    n_iter, converged = _solve_targets(*given, alpha, beta, tol, coef, running, finished)
     return coef, running[: n_iter + 1] + finished[: n_iter + 1].cumsum(axis=0), converged
 
 
@@ -62,6 +62,7 @@ def _solve_targets(
     gram: np.ndarray,
     cross: np.ndarray,
     total: np.ndarray,
+    slack: np.ndarray,
     weights: np.ndarray,
     alpha: float,
     beta: float,
@@ -72,27 +73,15 @@ def _solve_targets(
 ) -> tuple[int, bool]:
     """Improve `coef` in place. Objectives and gaps add up in `running`, and in `finished` once a target stops."""
     targets, intervals, regulators = cross.shape
-    l1, fuse, excess = np.empty(regulators), np.empty(regulators), np.empty(regulators)
-    corr = np.empty((intervals, regulators))
-    largest = 0.0
-    for t in range(intervals):
-        for j in range(regulators):
-            largest = max(largest, gram[t, j, j])
+    corr, excess = np.empty((intervals, regulators)), np.empty(regulators)
     runs, height, factor = np.empty((0, 4), np.int64), np.empty(0), np.empty((0, 0))
     longest, converged = 0, True
     for i in range(targets):
-        for j in range(regulators):
-            weight = weights[i, j] if weights.shape[1] else 1.0
-            l1[j], fuse[j] = alpha * weight, beta * weight if intervals > 1 else 0.0
-            if weight == np.inf:
-                l1[j], fuse[j] = np.inf, 0.0
-                for t in range(intervals):
-                    coef[i, t, j] = 0.0
-        slack = ROUNDING * np.sqrt(largest * total[i])
+        l1, fuse = penalties(weights[i], alpha, beta, coef[i])
         k, n = np.int64(0), 0
         while True:
             correlate(gram, cross[i], coef[i], corr)
-            objective, gap = duality_gap(cross[i], total[i], l1, fuse, slack, coef[i], corr, excess)
+            objective, gap = duality_gap(cross[i], total[i], l1, fuse, slack[i], coef[i], corr, excess)
             running[n, 0] += objective
             running[n, 1] += gap
             done = gap <= tol * objective

@@ -8,10 +8,58 @@ summed correlation with them exceeds that cost.
 
 import numpy as np
 
-from .jit import subroutine
+from .jit import kernel, read_only, subroutine
+from .problem import Problem
 
 ROUNDING = 2e-14
 """The relative error allowed for in a correlation with the residuals."""
+
+
+def measure(problem: Problem, alpha: float, beta: float, coefficients: np.ndarray) -> tuple[float, float]:
+    """The objective and the absolute duality gap of any coefficients, dense ones too."""
+    corr = np.ascontiguousarray(problem.cross - (coefficients.swapaxes(0, 1) @ problem.gram).swapaxes(0, 1))
+    arrays = problem.cross, problem.total, *tolerances_and_weights(problem)
+    return _measure(*map(read_only, arrays), float(alpha), float(beta), coefficients, corr)
+
+
+def tolerances_and_weights(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+    """Each target's allowance for rounding, and its weights, which have no columns if all are 1."""
+    slack = ROUNDING * np.sqrt(problem.gram.diagonal(0, 1, 2).max(initial=0) * np.maximum(problem.total, 0))
+    return slack, np.empty((len(slack), 0)) if problem.weights is None else problem.weights
+
+
+@kernel
+def _measure(
+    cross: np.ndarray,
+    total: np.ndarray,
+    slack: np.ndarray,
+    weights: np.ndarray,
+    alpha: float,
+    beta: float,
+    coef: np.ndarray,
+    corr: np.ndarray,
+) -> tuple[float, float]:
+    objective, gap = 0.0, 0.0
+    for i in range(len(coef)):
+        l1, fuse = penalties(weights[i], alpha, beta, coef[i])
+        own = duality_gap(cross[i], total[i], l1, fuse, slack[i], coef[i], corr[i], np.empty(len(l1)))
+        objective, gap = objective + own[0], gap + own[1]
+    return objective, gap
+
+
+@subroutine
+def penalties(weights: np.ndarray, alpha: float, beta: float, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each regulator's `l1` and `fuse`. Excluded regulators are cleared from `coef`."""
+    intervals, regulators = coef.shape
+    l1, fuse = np.empty(regulators), np.empty(regulators)
+    for j in range(regulators):
+        weight = weights[j] if len(weights) else 1.0
+        l1[j], fuse[j] = alpha * weight, beta * weight if intervals > 1 else 0.0
+        if weight == np.inf:
+            l1[j], fuse[j] = np.inf, 0.0
+            for t in range(intervals):
+                coef[t, j] = 0.0
+    return l1, fuse
 
 
 @subroutine

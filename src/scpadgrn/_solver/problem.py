@@ -75,7 +75,7 @@ class Solution:
     converged: bool
     """Whether the solver met its own stopping rule."""
     trace: np.ndarray
-    """The objective and the absolute duality gap, at the start and after each iteration."""
+    """The objective and the absolute duality gap, at the start and after each iteration; NaN where not measured."""
 
     @property
     def networks(self) -> np.ndarray:
@@ -100,7 +100,8 @@ class Solution:
     @property
     def history(self) -> pd.DataFrame:
         """The objective and the relative gap at each iteration."""
-        return pd.DataFrame({"iteration": range(len(self.trace)), "objective": self.trace[:, 0], "gap": self._gaps})
+        measured = np.flatnonzero(~np.isnan(self.trace[:, 0]))
+        return pd.DataFrame({"iteration": measured, "objective": self.trace[measured, 0], "gap": self._gaps[measured]})
 
     @property
     def _gaps(self) -> np.ndarray:
