@@ -1,0 +1,13 @@
+from ._animate import animate as animate
+from ._dgie import dgie as dgie
+from ._differential_network import differential_network as differential_network
+from ._evaluation import evaluation as evaluation
+from ._explore import explore as explore
+from ._fit import clusters as clusters
+from ._fit import convergence as convergence
+from ._fit import tuning as tuning
+from ._heatmaps import edge_dynamics as edge_dynamics
+from ._heatmaps import regulator_activity as regulator_activity
+from ._key_regulators import key_regulators as key_regulators
+from ._media import Media as Media
+from ._network import network as network

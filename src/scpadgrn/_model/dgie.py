@@ -1,0 +1,73 @@
+"""The paper's DGIE score, and its tests against random sets."""
+
+import numpy as np
+from scipy import sparse
+
+from .links import Links, monte_carlo_pvalue
+
+ROUNDING = 1e-12  # statistics this close are tied
+
+
+def dgie(links: Links, members: sparse.csr_array) -> np.ndarray:
+    """Sets × intervals, for a boolean membership matrix, sets × genes.
+
+    NaN for an interval without edges, and for a set without a connected gene.
+    """
+    return score(links, links.touched_by(members), set_sizes(links, members)[:, None])
+
+
+def set_sizes(links: Links, members: sparse.csr_array) -> np.ndarray:
+    """The paper's |V₁|: each set's number of connected genes."""
+    return members[:, links.connected].sum(axis=1)
+
+
+def score(links: Links, touched: np.ndarray, size: np.ndarray | int) -> np.ndarray:
+    """Edges per gene of the set, over edges per gene of the network. Intervals are the last axis of `touched`."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return (touched / size) * (len(links.connected) / links.n_edges)
+
+
+def expected(links: Links, sizes: np.ndarray) -> np.ndarray:
+    """Sets × intervals: the exact mean over all sets of each size, whatever the network's shape."""
+    n = len(links.connected)
+    return np.where(np.outer(sizes > 0, links.n_edges > 0), (2 * n - sizes[:, None] - 1) / (n - 1), np.nan)
+
+
+def trend(links: Links, scores: np.ndarray) -> np.ndarray:
+    """The least-squares slope over the intervals that have edges, per interval. NaN with fewer than two."""
+    steps = np.flatnonzero(links.n_edges)
+    if len(steps) < 2:
+        return np.full(scores.shape[:-1], np.nan)
+    centred = steps - steps.mean()
+    return scores[..., steps] @ (centred / (centred @ centred))
+
+
+def against_random_sets(
+    links: Links, members: sparse.csr_array, n_random: int, rng: np.random.Generator
+) -> dict[str, np.ndarray]:
+    """Each set's DGIE and trend beside random sets of its size. Every array broadcasts to sets × intervals."""
+    size, touched = set_sizes(links, members), links.touched_by(members)
+    scores, mean = score(links, touched, size[:, None]), expected(links, size)
+    slope = trend(links, scores)
+
+    sizes, group = np.unique(np.maximum(size, 1), return_inverse=True)
+    higher, steeper, sample = np.zeros(touched.shape), np.zeros(len(size)), []
+    for sets in links.random_sets(size.max(), n_random, rng) if size.any() else ():
+        counts = links.touched(sets)[:, sizes - 1]
+        null = score(links, counts, sizes[:, None])
+        higher += (counts.transpose(1, 2, 0).copy()[group] >= touched[..., None]).sum(axis=2, dtype=np.uint16)
+        steeper += (np.abs(trend(links, null)).T[group] >= np.abs(slope)[:, None] - ROUNDING).sum(axis=1)
+        if len(sample) < 8:  # enough for a band, in bounded memory
+            sample.append(null)
+    low, high = np.quantile(np.concatenate(sample), [0.025, 0.975], axis=0)[:, group] if sample else (mean, mean)
+
+    undefined = np.isnan(scores)
+    return {
+        "dgie": scores,
+        "expected": mean,
+        "expected_low": np.where(undefined, np.nan, low),
+        "expected_high": np.where(undefined, np.nan, high),
+        "pvalue": np.where(undefined, np.nan, monte_carlo_pvalue(higher, n_random)),
+        "trend": slope[:, None],
+        "trend_pvalue": np.where(np.isnan(slope), np.nan, monte_carlo_pvalue(steeper, n_random))[:, None],
+    }

@@ -1,0 +1,26 @@
+"""What the plots read besides the public tables."""
+
+from anndata import AnnData
+
+from .._data.columns import some
+from .._data.edge_table import Edges
+from .._data.gene_sets import Genes, display_names, gene_mask
+from .._data.store import read_entry
+from .._data.subnetwork import Subnetwork, check_interval, read_subnetwork
+
+__all__ = [
+    "Edges",
+    "Genes",
+    "Subnetwork",
+    "check_interval",
+    "display_names",
+    "gene_mask",
+    "read_subnetwork",
+    "some",
+    "time_key",
+]
+
+
+def time_key(adata: AnnData, key: str) -> str:
+    """The name of the column of time labels, which may carry their unit."""
+    return str(read_entry(adata, key, fitted=False)["params"].get("time_key", "time"))

@@ -1,0 +1,86 @@
+"""The network over time, as a GIF."""
+
+from base64 import b64encode
+from io import BytesIO
+from os import PathLike
+
+import matplotlib.pyplot as plt
+import numpy as np
+from anndata import AnnData
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from PIL import Image
+
+from ..get._drawing import Edges, Genes, read_subnetwork
+from ._graph import ROOM
+from ._media import Media
+from ._network import interval_titles, marked_genes, network_legend, network_scene
+
+DPI = 130
+
+
+def animate(
+    adata: AnnData,
+    path: str | PathLike | None = None,
+    *,
+    genes: Genes | None = None,
+    neighbors: bool = False,
+    highlight: Genes | None = None,
+    reference: Edges | None = None,
+    max_edges: int | None = None,
+    seconds: float = 1.5,
+    gene_symbols: str | None = None,
+    key: str = "dgrn",
+) -> Media:
+    """Play the panels of :func:`network` one after another.
+
+    Parameters
+    ----------
+    adata
+        Data after :func:`scpadgrn.tl.infer_network`.
+    path
+        A ``.gif`` file to write.
+    genes, neighbors, highlight, reference, max_edges
+        As in :func:`network`.
+    seconds
+        How long each interval is shown.
+    gene_symbols
+        The column of `var` that names and labels the genes.
+    key
+        The key of the fit.
+
+    Returns
+    -------
+    The GIF, with a frame for each interval. A notebook plays it inline, and its `save` method writes it.
+
+    Examples
+    --------
+    >>> import scpadgrn as spg
+    >>> adata = spg.datasets.simulate_cells()
+    >>> spg.tl.infer_network(adata, "time")
+    >>> spg.pl.animate(adata)
+    Media(suffix='.gif')
+    """
+    if not 0.02 <= seconds <= 600:
+        raise ValueError(f"A GIF shows a frame for 0.02 to 600 seconds, not {seconds}.")
+    net = read_subnetwork(adata, key, genes, neighbors=neighbors, reference=reference, gene_symbols=gene_symbols)
+    scene = network_scene(net, marked_genes(adata, net, highlight, neighbors, gene_symbols), max_edges, ROOM)
+    figure, (ax,) = scene.canvas(1, 1)
+    plt.close(figure)  # a notebook would show it beside the animation
+    figure.set(dpi=DPI, facecolor="white")
+    canvas, frames = FigureCanvasAgg(figure), []
+    for index, title in enumerate(interval_titles(adata, key)):
+        ax.clear()
+        scene.draw(ax, index, title)
+        if index == 0:
+            network_legend(scene, figure)
+        canvas.draw()
+        picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+        frames.append(picture.quantize(method=Image.Quantize.MAXCOVERAGE))
+
+    file = BytesIO()
+    frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], duration=round(1000 * seconds), loop=0)
+    image = f'<img alt="The network over time" src="data:image/gif;base64,{b64encode(file.getvalue()).decode()}">'
+    media = Media(".gif", file.getvalue(), image)
+    if path is not None:
+        media.save(path)
+    return media

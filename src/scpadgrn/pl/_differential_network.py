@@ -1,0 +1,89 @@
+"""The edges that change, coloured by when they do."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from .. import get
+from ..get._drawing import display_names
+from . import _style as style
+from ._graph import Panel, Scene, room, sign_keys
+from ._network import PINNED
+from ._select import strongest
+
+TITLES = {
+    "exclusive": "Edges exclusive to one interval",
+    "gained": "Edges gained",
+    "lost": "Edges lost",
+    "reversed": "Edges reversed in sign",
+}
+LEGEND_INTERVALS = 12  # of more, the legend names evenly spaced ones
+
+
+def differential_network(
+    adata: AnnData,
+    change: Literal["exclusive", "gained", "lost", "reversed"] = "exclusive",
+    *,
+    max_edges: int | None = None,
+    gene_symbols: str | None = None,
+    key: str = "dgrn",
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the edges that change in one way, coloured by the interval in which they do.
+
+    Parameters
+    ----------
+    adata
+        Data after :func:`scpadgrn.tl.differential_network`.
+    change
+        Which change to draw.
+    max_edges
+        The most edges, taken in turn from each interval's best scored. By default as many as stay legible.
+    gene_symbols
+        The column of `var` that labels the genes.
+    key
+        The key of the fit.
+    ax
+        Axes to draw on.
+
+    Returns
+    -------
+    The axes.
+
+    Examples
+    --------
+    >>> import scpadgrn as spg
+    >>> adata = spg.datasets.simulate_cells(rewire_at=2)
+    >>> spg.tl.infer_network(adata, "time")
+    >>> spg.tl.differential_network(adata)
+    >>> ax = spg.pl.differential_network(adata, "gained")
+    """
+    if change not in TITLES:
+        raise ValueError(f"`change` must be one of {', '.join(map(repr, TITLES))}, not {change!r}.")
+    table = get.differential_network(adata, key=key)
+    edges, given = table[table["change"] == change], table.attrs["genes"]
+    genes = pd.Index(sorted({*given, *edges["source"].unique(), *edges["target"].unique()}))
+    source, target = genes.get_indexer(edges["source"]), genes.get_indexer(edges["target"])
+    turn = edges.groupby("interval").cumcount().to_numpy()
+    shown = strongest(source, target, -turn[None], np.ones((1, len(edges)), bool), max_edges, room(ax))[0]
+
+    names = style.interval_names(get.intervals(adata, key=key))
+    colours, interval = style.colours(len(names)), edges["interval"].to_numpy()
+    confirmed = edges["confirmed"].to_numpy() if "confirmed" in edges else np.zeros(len(edges), bool)
+    panel = Panel(source, target, edges["weight"].to_numpy(), colours[interval], confirmed, shown)
+    marked = genes.isin(given)
+    scene = Scene(display_names(adata, genes, gene_symbols), [panel], marked, marked & (len(given) <= PINNED))
+
+    present = np.unique(interval[shown])
+    present = present[:: max(1, -(-len(present) // LEGEND_INTERVALS))]
+    keys = [Line2D([], [], color=colours[t], lw=2, label=style.plain(names[t])) for t in present]
+    figure = None
+    if ax is None:
+        figure, (ax,) = scene.canvas(1, 1, legend_rows=len(keys) + 8)
+    scene.draw(ax, 0, TITLES[change], legend_inside=figure is None)
+    scene.legend(figure or ax, [*keys, *sign_keys(style.MUTED, style.MUTED)], "Given genes")
+    return ax

@@ -1,0 +1,167 @@
+"""Checks on a fit: its clusters, its tuning and its solver."""
+
+import numpy as np
+from anndata import AnnData
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from .. import get
+from ..get._drawing import time_key
+from . import _style as style
+
+
+def clusters(adata: AnnData, *, key: str = "dgrn", ax: Axes | None = None) -> Axes:
+    """Draw the clusters that the network was fitted to, on their first two principal components.
+
+    A cluster's colour is its time, and its area grows with its number of cells. A line joins the times' means.
+
+    Parameters
+    ----------
+    adata
+        Data after :func:`scpadgrn.tl.infer_network` or :func:`scpadgrn.tl.cluster_cells`.
+    key
+        The key of the fit.
+    ax
+        Axes to draw on.
+
+    Returns
+    -------
+    The axes.
+
+    Examples
+    --------
+    >>> import scpadgrn as spg
+    >>> adata = spg.datasets.simulate_cells()
+    >>> spg.tl.infer_network(adata, "time")
+    >>> ax = spg.pl.clusters(adata)
+    """
+    tables = get.clusters(adata, key=key)
+    sizes = [np.array(table.attrs["sizes"]) for table in tables]
+    xy, explained = _components(np.hstack([table.sort_index() for table in tables]).T)
+    places = np.split(xy, np.cumsum([len(size) for size in sizes])[:-1])
+    largest = max(size.max() for size in sizes)
+    area = np.clip(12_000 * largest / sum(size.sum() for size in sizes), 8, 120 if largest > 1 else 20)
+
+    ncols = -(-len(tables) // 14)
+    ax = style.panel(ax, 4.4 + 0.9 * ncols, 4)
+    colours, keys = style.gradient(len(tables)), []
+    for table, at, size, colour in zip(tables, places, sizes, colours, strict=True):
+        ax.scatter(*at.T, s=3 + area * size / largest, color=colour, alpha=0.7, lw=0)
+        label = style.plain(style.time_name(table.attrs["time"]))
+        keys.append(Line2D([], [], ls="", marker="o", color=colour, label=label))
+    means = np.array([np.average(at, axis=0, weights=size) for at, size in zip(places, sizes, strict=True)])
+    ax.plot(*means.T, color="black", lw=1)
+    ax.scatter(*means.T, s=45, c=colours, marker="D", edgecolors="black", zorder=3)
+    keys.append(Line2D([], [], color="black", lw=1, marker="D", mfc="white", label="Mean"))
+    title = f"{len(xy):,} clusters of {sum(size.sum() for size in sizes):,} cells"
+    style.label_axes(ax, x=f"PC1 ({explained[0]:.0%})", y=f"PC2 ({explained[1]:.0%})", title=title)
+    style.side_legend(ax, keys, title=style.plain(time_key(adata, key)), ncols=ncols)
+    return ax
+
+
+def tuning(adata: AnnData, *, key: str = "dgrn", ax: Axes | None = None) -> Axes:
+    """Draw the tuning criterion against the sparsity penalty α, and mark the choice.
+
+    There is a curve for each value of β, or of β / α where the grid was laid out that way.
+
+    Parameters
+    ----------
+    adata
+        Data after :func:`scpadgrn.tl.infer_network`.
+    key
+        The key of the fit.
+    ax
+        Axes to draw on.
+
+    Returns
+    -------
+    The axes.
+
+    Examples
+    --------
+    >>> import scpadgrn as spg
+    >>> adata = spg.datasets.simulate_cells()
+    >>> spg.tl.infer_network(adata, "time")
+    >>> ax = spg.pl.tuning(adata)
+    """
+    table, ax = get.tuning(adata, key=key), style.panel(ax, 5.6)
+    if table.empty:
+        return style.say(ax, "The penalties were not tuned")
+    x, name, curves = "alpha", "β", table["beta"]
+    if table["alpha"].nunique() == 1:
+        x, name, curves = "beta", "α", table["alpha"]
+    elif (ratio := (table["beta"] / table["alpha"]).map(_rounded)).nunique() < curves.nunique():
+        name, curves = "β / α", ratio
+    groups = table.sort_values(x).groupby(curves.map(_rounded), dropna=False)
+    for (level, rows), colour in zip(groups, style.gradient(len(groups)), strict=True):
+        ax.plot(rows[x], rows["value"], "o-", ms=3, lw=1.2, color=colour, label=f"{name} = {level:g}")
+    chosen = table[table["chosen"]]
+    ax.plot(chosen[x], chosen["value"], "*", ms=13, color=style.ACTIVATION, mec="white", mew=0.5, label="Chosen")
+    if (table[x] > 0).all():
+        ax.set_xscale("log")
+    title = "; ".join(f"α = {row.alpha:.3g}, β = {row.beta:.3g}" for row in chosen.itertuples())
+    penalty = "Sparsity penalty α" if x == "alpha" else "Continuity penalty β"
+    style.label_axes(ax, x=penalty, y=f"{table['criterion'].iloc[0]} (lower is better)", title=title)
+    style.side_legend(ax, ncols=-(-len(groups) // 14))
+    return ax
+
+
+def convergence(adata: AnnData, *, key: str = "dgrn", ax: Axes | None = None) -> Axes:
+    """Draw the solver's duality gap, which bounds the distance from the optimum, and its objective's fall.
+
+    Parameters
+    ----------
+    adata
+        Data after :func:`scpadgrn.tl.infer_network`.
+    key
+        The key of the fit.
+    ax
+        Axes to draw on.
+
+    Returns
+    -------
+    The axes.
+
+    Examples
+    --------
+    >>> import scpadgrn as spg
+    >>> adata = spg.datasets.simulate_cells()
+    >>> spg.tl.infer_network(adata, "time")
+    >>> ax = spg.pl.convergence(adata)
+    """
+    history, ax = get.convergence(adata, key=key), style.panel(ax, 6)
+    report, objective = history.attrs, history["objective"]
+    state = "Converged" if report["converged"] else "Not converged"
+    title = (
+        f"{state} after {report['n_iter']:,} iterations\nobjective {report['objective']:.6g}, gap {report['gap']:.2g}"
+    )
+    style.label_axes(ax, x="Iteration", y="Share of the objective", title=title)
+    if not (history["gap"] > 0).any():
+        return style.say(ax, "The gap was zero from the start")
+    excess = (objective - objective.min()) / objective.where(objective > 0)
+    for values, colour, label in [
+        (history["gap"], style.ACCENT, "Duality gap"),
+        (excess, style.PALETTE[1], "Objective above\nits lowest"),
+    ]:
+        ax.plot(history["iteration"], values.where(values > 0), "o-", ms=2.5, lw=1.2, color=colour, label=label)
+    ax.set_yscale("log")
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    style.side_legend(ax)
+    return ax
+
+
+def _components(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first two principal components and their shares of the variance, by subspace iteration."""
+    centred = points - points.mean(axis=0)
+    basis = np.random.default_rng(0).normal(size=(centred.shape[1], 12))
+    for _ in range(6):
+        basis = np.linalg.qr(centred.T @ (centred @ basis))[0]
+    left, singular, _ = np.linalg.svd(centred @ basis, full_matrices=False)
+    xy = np.pad(left * singular, [(0, 0), (0, 1)])[:, :2]
+    xy *= np.where(xy[0] > 0, -1, 1)  # time starts at the lower left
+    return xy, (xy**2).sum(axis=0) / (np.vdot(centred, centred) or 1)
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.3g}")

@@ -1,0 +1,59 @@
+"""Gene names beside their nodes, clear of each other, of nodes and of heads. Lengths are in points."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
+
+from ._arrows import Arrows
+from ._layout import direction
+from ._style import plain
+
+AROUND = np.tile(direction(np.arange(16) * np.pi / 8), (3, 1))
+BEYOND = np.repeat([1.5, 4.5, 8.0], 16)
+
+
+def text_widths(names: np.ndarray) -> np.ndarray:
+    """Each name's width, for a font of size 1."""
+    font = FontProperties(size=10)
+    return np.array([text_to_path.get_text_width_height_descent(name, font, False)[0] / 10 for name in names])
+
+
+def draw_labels(
+    ax: Axes,
+    names: np.ndarray,
+    sizes: np.ndarray,
+    xy: np.ndarray,
+    radius: np.ndarray,
+    edges: Arrows,
+    limit: np.ndarray,
+) -> int:
+    """Label the nodes in turn, within ±`limit`; `sizes` has each label's width and height. Count those without room."""
+    heads, lines = edges.heads.reshape(-1, 2), edges.curves[:, 2:-2].reshape(-1, 2)
+    placed, placed_half = np.empty((0, 2)), np.empty((0, 2))
+    for name, size, centre, r in zip(names, sizes, xy, radius, strict=True):
+        half = size / 2
+        spots = centre + AROUND * (r + BEYOND[:, None]) + np.clip(AROUND * 2, -1, 1) * half
+        clearance = np.linalg.norm(np.maximum(np.abs(spots[:, None] - xy) - half, 0), axis=2) - radius
+        blocked = (
+            (clearance < 0.5).any(axis=1)
+            | (np.abs(spots[:, None] - placed) < half + placed_half + [2, 0.8]).all(axis=2).any(axis=1)
+            | (np.abs(spots) + half > limit).any(axis=1)
+            | (_covered(heads, spots, half) > 0)
+        )
+        if blocked.all():
+            continue
+        rivals = (clearance < BEYOND[:, None] + 3).sum(axis=1)  # nodes that the name could be taken to mean
+        cost = _covered(lines, spots, half) + 1.5 * BEYOND + 12 * rivals
+        spot = spots[np.where(blocked, np.inf, cost - AROUND @ centre / limit.max()).argmin()]
+        backing = {"boxstyle": "round,pad=0.05", "facecolor": "white", "edgecolor": "none", "alpha": 0.75}
+        ax.text(*spot, plain(name), fontsize=size[1], ha="center", va="center_baseline", bbox=backing, zorder=3.5)
+        placed, placed_half = np.vstack([placed, spot]), np.vstack([placed_half, half])
+    return len(names) - len(placed)
+
+
+def _covered(points: np.ndarray, spots: np.ndarray, half: np.ndarray) -> np.ndarray:
+    """How many points a label would cover at each spot."""
+    half = half + 0.5
+    near = points[((points > spots.min(axis=0) - half) & (points < spots.max(axis=0) + half)).all(axis=1)]
+    return (np.abs(spots[:, None] - near) < half).all(axis=2).sum(axis=1)

@@ -1,0 +1,126 @@
+"""The network of each interval."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+from matplotlib.figure import Figure
+
+from .. import get
+from ..get._drawing import Edges, Genes, Subnetwork, check_interval, gene_mask, read_subnetwork, time_key
+from . import _style as style
+from ._graph import Panel, Scene, room, sign_keys
+from ._select import strongest
+
+PINNED = 30  # up to this many genes are all drawn, with edges or not
+
+
+def network(
+    adata: AnnData,
+    genes: Genes | None = None,
+    *,
+    neighbors: bool = False,
+    highlight: Genes | None = None,
+    reference: Edges | None = None,
+    interval: int | Sequence[int] | None = None,
+    max_edges: int | None = None,
+    ncols: int = 3,
+    gene_symbols: str | None = None,
+    key: str = "dgrn",
+    ax: Axes | None = None,
+) -> Figure | Axes:
+    """Draw the called edges, in a panel for each interval on one shared layout.
+
+    Arrows activate and T heads repress. A node's area grows with its degree in that interval's subnetwork, edges
+    that are not drawn included. A panel says when it shows only its strongest edges.
+
+    Parameters
+    ----------
+    adata
+        Data after :func:`scpadgrn.tl.infer_network`.
+    genes
+        Draw the edges among these genes: names, or a boolean mask over `var`. By default, all genes.
+    neighbors
+        Also draw the edges between `genes` and other genes.
+    highlight
+        Genes to colour. With `neighbors`, `genes` by default.
+    reference
+        Known edges, as a table of `source` and `target` or its path. Those that it lists are underlaid in yellow.
+    interval
+        The interval or intervals to draw, counted from 0. The layout stays that of all intervals.
+    max_edges
+        The most edges in a panel, by score. By default as many as stay legible, at most 100.
+    ncols
+        The most panels in a row.
+    gene_symbols
+        The column of `var` that names and labels the genes.
+    key
+        The key of the fit.
+    ax
+        Axes to draw one interval on.
+
+    Returns
+    -------
+    The axes if `ax` is given or `interval` is one number, and otherwise the figure.
+
+    Examples
+    --------
+    >>> import scpadgrn as spg
+    >>> adata = spg.datasets.simulate_cells()
+    >>> spg.tl.infer_network(adata, "time")
+    >>> figure = spg.pl.network(adata, ["G0", "G1"], neighbors=True, reference=adata.uns["reference"])
+    """
+    style.check_count("ncols", ncols)
+    titles = interval_titles(adata, key)
+    wanted = range(len(titles)) if interval is None else np.atleast_1d(interval).tolist()
+    for index in wanted:
+        check_interval(index, len(titles))
+    if not wanted or (ax is not None and len(wanted) > 1):
+        raise ValueError(f"Cannot draw {len(wanted)} intervals here. Choose one with interval=, or leave out `ax`.")
+    net = read_subnetwork(adata, key, genes, neighbors=neighbors, reference=reference, gene_symbols=gene_symbols)
+    scene = network_scene(net, marked_genes(adata, net, highlight, neighbors, gene_symbols), max_edges, room(ax))
+
+    if ax is not None:
+        scene.draw(ax, wanted[0], titles[wanted[0]], legend_inside=True)
+        network_legend(scene, ax)
+        return ax
+    figure, axes = scene.canvas(len(wanted), ncols)
+    for each, index in zip(axes, wanted, strict=True):
+        scene.draw(each, index, titles[index])
+    network_legend(scene, figure)
+    return axes[0] if isinstance(interval, int | np.integer) else figure
+
+
+def interval_titles(adata: AnnData, key: str) -> list[str]:
+    return [f"{time_key(adata, key)} {name}" for name in style.interval_names(get.intervals(adata, key=key))]
+
+
+def marked_genes(
+    adata: AnnData, net: Subnetwork, highlight: Genes | None, neighbors: bool, gene_symbols: str | None
+) -> np.ndarray:
+    if highlight is None:
+        return net.chosen & neighbors
+    return gene_mask(adata, pd.Index(net.genes), highlight, gene_symbols)
+
+
+def network_scene(net: Subnetwork, marked: np.ndarray, max_edges: int | None, room: int) -> Scene:
+    shown = strongest(net.source, net.target, net.score, net.called, max_edges, room)
+    colours = to_rgba_array([style.REPRESSION, style.ACTIVATION])
+    panels = [
+        Panel(net.source[c], net.target[c], w[c], colours[(w[c] > 0).astype(int)], net.confirmed[c], drawn[c])
+        for c, w, drawn in zip(net.called, net.weight, shown, strict=True)
+    ]
+    return Scene(net.names, panels, marked, pinned_genes(net))
+
+
+def pinned_genes(net: Subnetwork) -> np.ndarray:
+    """The genes that were asked for, or else all, provided that they are few."""
+    wanted = net.chosen if net.chosen.any() else ~net.chosen
+    return wanted & (wanted.sum() <= PINNED)
+
+
+def network_legend(scene: Scene, parent: Figure | Axes) -> None:
+    scene.legend(parent, sign_keys(style.ACTIVATION, style.REPRESSION), "Gene set")

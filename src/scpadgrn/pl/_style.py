@@ -1,0 +1,136 @@
+"""Colours, panels and text that all plots share."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import matplotlib as mpl
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+# From the colour-blind-safe palettes of Okabe & Ito and of Paul Tol.
+ACTIVATION = "#D55E00"
+REPRESSION = "#0072B2"
+CONFIRMED = "#F0E442"
+ACCENT = "#332288"
+NEUTRAL = "#CCCCCC"
+MUTED = "#666666"
+PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000")
+SIGNED = "RdBu_r"
+ORDERED = "viridis"
+
+# Sizes in points. They are fixed, because figures are sized to hold their text.
+SMALL, NORMAL, LARGE = 8, 9, 11
+LEGEND: dict[str, Any] = {"frameon": False, "fontsize": SMALL, "title_fontsize": SMALL, "alignment": "left"}
+
+
+def plain(text: object) -> str:
+    """Users' text, which matplotlib must not read as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def time_name(label: object) -> str:
+    return f"{label:.4g}" if isinstance(label, float) and abs(label) < 1e4 else str(label)
+
+
+def interval_names(table: pd.DataFrame) -> list[str]:
+    """Names such as "0 → 12", for the intervals of a table with the columns interval, start and end."""
+    rows = table.drop_duplicates("interval").sort_values("interval")
+    return [f"{time_name(start)} → {time_name(end)}" for start, end in zip(rows["start"], rows["end"], strict=True)]
+
+
+def colours(n: int) -> np.ndarray:
+    """`n` RGBA colours: distinct ones while the palette lasts, otherwise a gradient."""
+    if n <= len(PALETTE):
+        return mpl.colors.to_rgba_array(PALETTE[:n])
+    return gradient(n)
+
+
+def gradient(n: int) -> np.ndarray:
+    """`n` RGBA colours for things in order."""
+    return mpl.colormaps[ORDERED](np.linspace(0, 0.92, n))
+
+
+def panel(ax: Axes | None, width: float = 5, height: float = 3.4) -> Axes:
+    """The user's axes, or new ones on a figure of this size in inches."""
+    if ax is None:
+        ax = plt.subplots(figsize=(width, height), layout="constrained")[1]
+    _tidy(ax)
+    return ax
+
+
+def panels(n: int, width: float, height: float, ncols: int = 4) -> tuple[Figure, list[Axes]]:
+    """A figure with `n` panels, each of this size in inches."""
+    nrows, ncols = grid_shape(n, ncols)
+    figure = plt.figure(figsize=(ncols * width, nrows * height), layout="constrained")
+    return figure, [panel(figure.add_subplot(nrows, ncols, i + 1)) for i in range(n)]
+
+
+def grid_shape(n: int, max_columns: int) -> tuple[int, int]:
+    """The fewest rows, evenly filled."""
+    nrows = -(-n // max_columns)
+    return nrows, -(-n // nrows)
+
+
+def label_axes(ax: Axes, *, x: str = "", y: str = "", title: str = "") -> None:
+    ax.set_xlabel(plain(x), fontsize=NORMAL)
+    ax.set_ylabel(plain(y), fontsize=NORMAL)
+    ax.set_title(plain(title), fontsize=NORMAL + 1)
+
+
+def name_columns(ax: Axes, names: Sequence[str]) -> None:
+    """Name the x ticks. They slant when crowded, and thin out when that is not enough."""
+    room = size_in_points(ax)[0] * 0.7 / len(names)  # the layout has yet to make room for legends
+    step = int(np.ceil(SMALL / room))
+    slant: dict[str, Any] = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"}
+    crowded = max(map(len, names)) * 0.62 * SMALL > room
+    ax.set_xticks(range(0, len(names), step), [plain(name) for name in names[::step]], **(slant if crowded else {}))
+
+
+def name_rows(ax: Axes, names: Iterable[str]) -> None:
+    """Name the y ticks, the first at the top."""
+    labels = [plain(name) for name in names]
+    ax.set_yticks(range(len(labels)), labels)
+    ax.set_ylim(len(labels) - 0.5, -0.5)
+    ax.tick_params(axis="y", length=0)
+
+
+def side_legend(ax: Axes, handles: Sequence[Artist] | None = None, **options: Any) -> None:
+    """A legend to the right of the panel, where it hides nothing."""
+    ax.legend(handles=handles, loc="center left", bbox_to_anchor=(1.01, 0.5), **LEGEND, **options)
+
+
+def colour_bar(image: mpl.cm.ScalarMappable, ax: Axes, label: str) -> None:
+    bar = ax.figure.colorbar(image, ax=ax, shrink=0.6, aspect=18, pad=0.03)
+    bar.set_label(plain(label), fontsize=NORMAL)
+    bar.ax.tick_params(labelsize=SMALL)
+    bar.ax.grid(False)
+
+
+def say(ax: Axes, message: str) -> Axes:
+    """Fill a panel that has nothing to show with the reason."""
+    ax.text(0.5, 0.5, plain(message), transform=ax.transAxes, ha="center", va="center", color=MUTED, fontsize=NORMAL)
+    ax.set_axis_off()
+    return ax
+
+
+def p_text(pvalue: float, name: str = "p") -> str:
+    return f"{name} = {pvalue:.2g}" if np.isfinite(pvalue) else f"{name} undefined"
+
+
+def size_in_points(ax: Axes) -> np.ndarray:
+    return ax.bbox.size * 72 / ax.figure.dpi
+
+
+def check_count(name: str, value: int) -> None:
+    if value < 1:
+        raise ValueError(f"`{name}` must be at least 1, not {value}.")
+
+
+def _tidy(ax: Axes) -> None:
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.tick_params(labelsize=SMALL)
+    ax.grid(False)

@@ -1,0 +1,105 @@
+"""The genes behind a set's changes in DGIE."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._data.gene_sets import GeneSets, gene_mask
+from .._data.options import Rng, as_seed, writable
+from .._data.store import read_fit, write_result
+from .._log import logger
+from .._model import key_regulators as core
+from ..get import intervals
+from ._sets import Sign, called_links, check_n_random, named_sets, tidy
+
+
+def key_regulators(
+    adata: AnnData,
+    genes: GeneSets,
+    *,
+    sign: Sign = "all",
+    n_random: int = 1000,
+    rng: Rng = 0,
+    gene_symbols: str | None = None,
+    key: str = "dgrn",
+    copy: bool = False,
+) -> AnnData | None:
+    """Find the genes of a set that make its DGIE change over time.
+
+    Genes are ranked by the standard deviation of DGIE over the intervals when each is left out of the set. They are
+    then removed in that order for as long as the deviation falls, and those removed are the complex. This finds a
+    complex in noise too, so the whole procedure is repeated on random sets of the same size to give p-values.
+
+    Parameters
+    ----------
+    adata
+        Data after :func:`scpadgrn.tl.infer_network`, with at least three time points.
+    genes
+        One set: names, a boolean mask over `var`, or a mapping or ``.gmt`` file that holds one set.
+    sign
+        Count `"all"` edges, or only the `"activating"` or `"repressing"` ones.
+    n_random
+        Number of random sets.
+    rng
+        Seed or generator for the random sets.
+    gene_symbols
+        The column of `var` that holds the names used in `genes`.
+    key
+        The key of the fit.
+    copy
+        Return a copy instead of writing to `adata`.
+
+    Returns
+    -------
+    `None`, or the copy, with
+
+    ``.uns[key]["key_regulators"]``
+        The tables of :func:`scpadgrn.get.key_regulators`, the set's modelled genes, and the parameters.
+
+    Examples
+    --------
+    >>> import scpadgrn as spg
+    >>> adata = spg.datasets.simulate_cells(rewire_at=2)
+    >>> spg.tl.infer_network(adata, "time")
+    >>> spg.tl.key_regulators(adata, adata.var_names[:12])
+    >>> the_complex = spg.get.key_regulators(adata).query("in_complex")["gene"]
+    """
+    check_n_random(n_random)
+    adata, seed = writable(adata, copy), as_seed(rng)
+    fit, sets = read_fit(adata, key), named_sets(genes)
+    if len(sets) != 1:
+        raise ValueError(f"Key regulators are found for one gene set, but got {len(sets)}. Pass one set's genes.")
+    if fit.network.n_intervals < 2:
+        raise ValueError("DGIE cannot vary over 1 interval: key regulators need a fit on at least 3 time points.")
+    members = np.flatnonzero(gene_mask(adata, fit.genes, *sets.values(), gene_symbols))
+    links = called_links(fit, sign)
+
+    found = core.key_regulators(links, members)
+    if not found.genes.size:
+        logger.warning(
+            f"No key regulators: they need 2 genes of the set and 2 intervals with an edge, but there are "
+            f"{np.isin(members, links.connected).sum()} and {np.count_nonzero(links.n_edges)}. "
+            "Pass a larger set, or call more edges with tl.call_edges."
+        )
+        pvalue, complex_pvalue = np.empty(0), np.nan
+    else:
+        pvalue, complex_pvalue = core.pvalues(links, found, n_random, np.random.default_rng(seed))
+
+    ranked = pd.DataFrame({"gene": fit.genes[found.genes[0]], "rank": np.arange(found.genes.size) + 1})
+    ranking = ranked.assign(
+        in_complex=ranked["rank"] <= found.n_complex[0],
+        sd=found.sd_after[0, 0],
+        sd_without=found.sd_without[0],
+        sd_cumulative=found.sd_after[0, 1:],
+        pvalue=pvalue,
+        complex_pvalue=complex_pvalue,
+    )
+    after = found.dgie_after[0]
+    columns = {"dgie": after[0], "dgie_without": found.dgie_without[0], "dgie_cumulative": after[1:]}
+    tables = {
+        "ranking": ranking,
+        "by_interval": tidy(ranked, intervals(adata, key=key), columns),
+        "members": pd.DataFrame({"gene": fit.genes[members].sort_values()}),
+    }
+    write_result(adata, key, "key_regulators", tables, {"sign": sign, "n_random": n_random, "seed": seed})
+    return adata if copy else None

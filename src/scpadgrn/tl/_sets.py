@@ -1,0 +1,72 @@
+"""What the tools on gene sets share."""
+
+from collections.abc import Mapping
+from os import PathLike
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from scipy.stats import false_discovery_control
+
+from .._data.fit import Fit
+from .._data.gene_sets import Genes, GeneSets
+from .._log import logger
+from .._model.links import Links
+from ..io import read_gmt
+
+Sign = Literal["all", "activating", "repressing"]
+
+
+def named_sets(gene_sets: GeneSets) -> Mapping[str, Genes]:
+    """A mapping as it is, a GMT file's sets, or one list under the name "gene_set"."""
+    if isinstance(gene_sets, PathLike) or (isinstance(gene_sets, str) and ".gmt" in gene_sets.lower()):
+        return read_gmt(gene_sets)
+    if isinstance(gene_sets, pd.DataFrame):
+        raise TypeError("Gene sets cannot be a DataFrame. Make a mapping: table.groupby(SET)[GENE].agg(list).to_dict()")
+    return gene_sets if isinstance(gene_sets, Mapping) else {"gene_set": gene_sets}
+
+
+def signed_calls(called: np.ndarray, weight: np.ndarray, sign: Sign) -> np.ndarray:
+    """The calls of one sign, or all."""
+    if sign not in ("all", "activating", "repressing"):
+        raise ValueError(f"`sign` must be 'all', 'activating' or 'repressing', not {sign!r}.")
+    return called if sign == "all" else called & ((weight > 0) == (sign == "activating"))
+
+
+def called_links(fit: Fit, sign: Sign) -> Links:
+    """The fit's called edges of one sign, or all."""
+    network = fit.network
+    called = signed_calls(network.called, network.weight, sign)
+    warn_of_empty_intervals(called)
+    return Links(network.source, network.target, called, fit.genes.argsort())
+
+
+def warn_of_empty_intervals(called: np.ndarray) -> None:
+    if empty := np.flatnonzero(~called.any(axis=1)).tolist():
+        logger.warning(
+            f"{len(empty)} of {len(called)} intervals have no edges to count, and get NaN: {empty}. "
+            "tl.call_edges can call more edges."
+        )
+
+
+def check_n_random(n_random: int) -> None:
+    if not isinstance(n_random, int | np.integer) or n_random < 1:
+        raise ValueError(f"`n_random` must be a positive integer, not {n_random!r}.")
+
+
+def adjusted(pvalues: np.ndarray) -> np.ndarray:
+    """Benjamini–Hochberg over the sets, which are the first axis. Undefined tests do not count."""
+
+    def adjust(tests: np.ndarray) -> np.ndarray:
+        result, known = tests.copy(), ~np.isnan(tests)
+        result[known] = false_discovery_control(tests[known])
+        return result
+
+    return np.apply_along_axis(adjust, 0, pvalues)
+
+
+def tidy(rows: pd.DataFrame, intervals: pd.DataFrame, columns: Mapping[str, np.ndarray]) -> pd.DataFrame:
+    """One line for each of `rows` in each interval, with columns that broadcast to rows × intervals."""
+    shape = len(rows), len(intervals)
+    values = {name: np.broadcast_to(column, shape).flatten() for name, column in columns.items()}
+    return rows.merge(intervals, how="cross").assign(**values)
