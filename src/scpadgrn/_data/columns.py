@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from itertools import islice
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
@@ -18,6 +20,21 @@ def column(adata: AnnData, axis: Literal["obs", "var"], name: str, remedy: str =
     return table[name] if isinstance(table, pd.DataFrame) else table[[name]].to_memory()[name]
 
 
+def finite_column(values: pd.Series, remedy: str) -> np.ndarray:
+    """A column of obs, such as pseudotime, that must be a finite number for every cell."""
+    name = f"obs[{values.name!r}]"
+    try:
+        numbers = values.astype(float).to_numpy()
+    except (TypeError, ValueError):
+        raise TypeError(f"{name} must be numbers, but has {some(values.unique(), 3)}. Name another column.") from None
+    if not np.isfinite(numbers).all():
+        raise ValueError(
+            f"{name} is infinite for {np.isinf(numbers).sum()} and missing for {np.isnan(numbers).sum()} of "
+            f"{len(numbers)} cells; sc.tl.dpt writes infinity for cells that are disconnected from the root. {remedy}"
+        )
+    return numbers
+
+
 def suggest(name: str, options: Iterable[object]) -> str:
     """A sentence on what a misspelt name may have meant."""
     wanted, names = str(name).lower(), [str(option) for option in options]
@@ -29,5 +46,5 @@ def suggest(name: str, options: Iterable[object]) -> str:
 
 def some(items: Iterable[object], limit: int = 6) -> str:
     """The first few items, for a message."""
-    texts = [repr(str(item)) for item in items]
+    texts = [repr(str(item)) for item in islice(items, limit + 1)]
     return ", ".join(texts[:limit]) + (", …" if len(texts) > limit else "")

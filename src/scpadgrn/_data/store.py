@@ -12,7 +12,7 @@ from scipy import sparse
 from .._model.network import Network
 from .fit import Fit, pair_codes
 from .genes import unique_names
-from .values import restored, storable
+from .values import loaded, restored, storable
 
 FORMAT_VERSION = 1
 SURVIVE_NEW_CALLS = ("stability",)
@@ -94,7 +94,7 @@ def read_entry(adata: AnnData, key: str, *, fitted: bool = True) -> Mapping:
             f".uns[{key!r}] has format {entry['format_version']}, and this version reads up to {FORMAT_VERSION}. "
             "Upgrade scpadgrn."
         )
-    return entry
+    return loaded(entry)
 
 
 def kept_genes(adata: AnnData, key: str) -> tuple[np.ndarray, np.ndarray]:
@@ -178,7 +178,7 @@ def _fill_weights(network: Network, adata: AnnData, varp_keys: Iterable[str], co
     for interval, name in enumerate(varp_keys):
         if name not in adata.varp:
             raise KeyError(f"The network's matrix .varp[{name!r}] is gone. Refit with tl.infer_network.")
-        matrix = sparse.coo_array(adata.varp[name])
+        matrix = sparse.coo_array(loaded(adata.varp[name]))
         edge = (matrix.row != matrix.col) & (matrix.data != 0)
         codes = pair_codes(matrix.col[edge], matrix.row[edge])
         found = np.searchsorted(pairs[:-1], codes)
@@ -202,7 +202,9 @@ def _drop_dependents(adata: AnnData, key: str) -> None:
     """Drop the results under other keys that used this one."""
     for other, entry in list(adata.uns.items()):
         if other != key and _is_entry(entry):
-            adata.uns[other] = {name: v for name, v in entry.items() if not (_is_result(v) and key in v["uses"])}
+            adata.uns[other] = {
+                name: v for name, v in entry.items() if not (_is_result(v) and key in loaded(v["uses"]))
+            }
 
 
 def _is_entry(value: object) -> bool:

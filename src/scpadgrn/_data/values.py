@@ -30,3 +30,12 @@ def restored(value: Any) -> Any:
     if isinstance(value, np.ndarray) and value.ndim:
         return storable(value)
     return value.item() if isinstance(value, np.generic | np.ndarray) else value
+
+
+def loaded(value: Any) -> Any:
+    """The value in memory: `anndata.experimental.read_lazy` leaves even `.uns` on disk."""
+    if hasattr(value, "to_memory"):
+        return value.to_memory()
+    if isinstance(value, Mapping):
+        return {name: loaded(item) for name, item in value.items()}
+    return value.compute() if hasattr(value, "dask") else value

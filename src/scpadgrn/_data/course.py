@@ -1,0 +1,130 @@
+"""From an AnnData to a checked time course: the one way in."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._model.course import TimeCourse
+from .checks import check_size, check_values
+from .columns import column, finite_column
+from .genes import unique_names
+from .masks import Default, Mask, cell_mask, gene_mask
+from .matrix import Matrix, open_matrix
+from .scan import exact_keys, scan
+from .store import kept_genes, read_entry
+from .times import read_times
+from .values import restored
+
+PSEUDOTIME_KEY = "dpt_pseudotime"
+
+
+def read_course(
+    adata: AnnData,
+    time_key: str,
+    *,
+    pseudotime_key: str | None = PSEUDOTIME_KEY,
+    need_pseudotime: bool = False,
+    layer: str | None = None,
+    mask_var: Mask | Default = Default.highly_variable,
+    mask_obs: Mask = None,
+    regulators: Mask = None,
+    gene_symbols: str | None = None,
+    check_log: bool = True,
+) -> TimeCourse:
+    """Check the input, cheap checks first, and leave `adata` as it is.
+
+    A tool's default for `mask_var` is `Default.highly_variable`, because `None` means all genes.
+    """
+    names = unique_names(adata)
+    rows = np.flatnonzero(cell_mask(adata, mask_obs))
+    columns = np.flatnonzero(gene_mask(adata, mask_var, "mask_var", gene_symbols))
+    if len(columns) < 2 or not len(rows):
+        raise ValueError(f"A network needs cells and at least 2 genes; got {len(rows)} cells and {len(columns)} genes.")
+    regulates = gene_mask(adata, regulators, "regulators", gene_symbols)
+    if not regulates[columns].any():
+        raise ValueError(
+            f"None of the {regulates.sum()} regulators is among the {len(columns)} modelled genes. Widen mask_var=."
+        )
+    check_size(int(regulates[columns].sum()), len(columns))
+    no_labels = "If there is only pseudotime, make time points with spg.pp.bin_time."
+    time, labels, times = read_times(column(adata, "obs", time_key, no_labels).iloc[rows])
+    pseudotime = _read_pseudotime(adata, pseudotime_key, rows, needed=need_pseudotime)
+
+    matrix = open_matrix(adata, layer, rows, columns)
+    found = scan(matrix, time)
+    check_values(found, layer, check_log=check_log)
+
+    genes = np.lexsort((np.argsort(names[columns].argsort()), regulates[columns], found.gene_keys))
+    matrix = replace(matrix, columns=matrix.columns[genes])
+    order = _order_cells(matrix, [found.cell_keys, *([] if pseudotime is None else [pseudotime]), time])
+    by_time = np.split(order, np.cumsum(np.bincount(time))[:-1])
+    return TimeCourse(
+        genes=names[columns[genes]],
+        regulators=regulates[columns[genes]],
+        labels=labels,
+        times=times,
+        cells=[rows[cells] for cells in by_time],
+        pseudotime=None if pseudotime is None else [pseudotime[cells] for cells in by_time],
+        means=found.means.take(genes, axis=1),
+        variances=found.variances.take(genes, axis=1),
+        n_obs=adata.n_obs,
+        params={
+            "time_key": time_key,
+            "pseudotime_key": None if pseudotime is None else pseudotime_key,
+            "layer": layer,
+            "checksum": f"{found.gene_keys.sum():016x}",
+        },
+        expression=matrix,
+    )
+
+
+def reread_course(adata: AnnData, key: str) -> TimeCourse:
+    """The time course that the fit under `key` came from."""
+    entry = read_entry(adata, key)
+    params, (positions, columns) = restored(entry["params"]), kept_genes(adata, key)
+    refit = "Refit with tl.infer_network."
+    used = column(adata, "obs", f"{key}_cluster", refit).notna().to_numpy()
+    then, now = (int(entry["clusters"]["sizes"].sum()), len(entry["genes"])), (int(used.sum()), len(columns))
+    if then != now:
+        raise ValueError(
+            f"The fit under {key!r} used {then[0]} cells and {then[1]} genes, of which {now[0]} and {now[1]} are here "
+            f"now. {refit}"
+        )
+    everything = np.arange(adata.n_vars)
+    course = read_course(
+        adata,
+        params["time_key"],
+        pseudotime_key=params.get("pseudotime_key"),
+        layer=params.get("layer"),
+        mask_var=np.isin(everything, columns),
+        mask_obs=used,
+        regulators=np.isin(everything, columns[entry["regulators"][positions]]),
+        check_log=False,
+    )
+    if params.get("checksum") not in (None, course.params["checksum"]):
+        raise ValueError(f"Expression or time labels have changed since the fit under {key!r}. {refit}")
+    return course
+
+
+def _read_pseudotime(adata: AnnData, key: str | None, rows: np.ndarray, *, needed: bool) -> np.ndarray | None:
+    if key is None and needed:
+        raise ValueError(
+            "The paper's clusters need a pseudotime. Run sc.tl.dpt, and name its column in pseudotime_key=."
+        )
+    if key is None or (key == PSEUDOTIME_KEY and key not in adata.obs.columns and not needed):
+        return None
+    otherwise = "The default method also works without: pass pseudotime_key=None."
+    values = column(adata, "obs", key, f"Run sc.tl.dpt, or name the pseudotime with pseudotime_key=. {otherwise}")
+    return finite_column(
+        values.iloc[rows], f"Leave them out with mask_obs=np.isfinite(adata.obs[{key!r}]). {otherwise}"
+    )
+
+
+def _order_cells(matrix: Matrix, keys: list[np.ndarray]) -> np.ndarray:
+    """Sort by the keys, the last first. Cells that tie hold the same values, though perhaps in different genes."""
+    tied = pd.DataFrame(dict(enumerate(keys))).duplicated(keep=False).to_numpy()
+    exact = np.zeros(len(tied), np.uint64)
+    exact[tied] = exact_keys(matrix, matrix.rows[tied])
+    return np.lexsort([exact, *keys])

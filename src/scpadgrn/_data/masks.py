@@ -1,0 +1,77 @@
+"""Which cells, genes and regulators a call is about."""
+
+from collections.abc import Collection, Mapping
+from enum import Enum
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._log import logger
+from .columns import column, some
+from .genes import match_genes
+
+
+class Default(Enum):
+    """The default of `mask_var`: `var["highly_variable"]` if it exists. `None` is all genes, as in scanpy."""
+
+    highly_variable = "highly_variable"
+
+    def __repr__(self) -> str:
+        return "<highly variable>"
+
+
+Mask = str | Collection | None
+
+
+def cell_mask(adata: AnnData, mask_obs: Mask) -> np.ndarray:
+    """A mask over obs, from a mask or the name of a column."""
+    return np.ones(adata.n_obs, bool) if mask_obs is None else _boolean(adata, "obs", mask_obs, "mask_obs")
+
+
+def gene_mask(adata: AnnData, genes: Mask | Default, option: str, gene_symbols: str | None) -> np.ndarray:
+    """A mask over var, from a mask, the name of a column, or gene names."""
+    if isinstance(genes, Default):
+        genes = genes.value if genes.value in adata.var.columns else None
+    if genes is None:
+        return np.ones(adata.n_vars, bool)
+    if isinstance(genes, Mapping):  # gene sets, as io.read_gmt gives them
+        genes = [gene for members in genes.values() for gene in members]
+    if isinstance(genes, str):
+        if genes in adata.var.columns or match_genes(adata, adata.var_names, genes, gene_symbols=gene_symbols)[0] < 0:
+            return _boolean(adata, "var", genes, option)
+        genes = [genes]
+    names = list(genes)
+    if not any(isinstance(name, str) for name in names):
+        return _boolean(adata, "var", genes, option)
+    found = match_genes(adata, adata.var_names, names, gene_symbols=gene_symbols)
+    if (found < 0).all():
+        raise ValueError(
+            f"None of the {len(names)} names in {option}= ({some(names, 3)}) is a gene of the data, whose names are "
+            f"like {some(adata.var_names, 3)}. If var_names are ids, name the column of symbols with gene_symbols=."
+        )
+    if absent := [name for name, position in zip(names, found, strict=True) if position < 0]:
+        logger.warning(
+            "%d of the %d names in %s= are not in the data: %s.", len(absent), len(names), option, some(absent)
+        )
+    return np.isin(np.arange(adata.n_vars), found)
+
+
+def _boolean(adata: AnnData, axis: Literal["obs", "var"], mask: str | Collection, option: str) -> np.ndarray:
+    index, things = (adata.obs_names, "cells") if axis == "obs" else (adata.var_names, "genes")
+    if isinstance(mask, str):
+        mask = column(adata, axis, mask, f"{option}= needs a boolean column.")
+    elif isinstance(mask, pd.Series) and index.is_unique and mask.index.is_unique and index.isin(mask.index).all():
+        mask = mask.loc[index]
+    values = np.asarray(mask)
+    if not values.size or values.shape != index.shape:
+        raise ValueError(f"{option}= needs one value for each of the {len(index)} {things}, but has {values.size}.")
+    if pd.api.types.infer_dtype(values, skipna=False) != "boolean":
+        raise TypeError(
+            f"{option}= must be True or False throughout, but has the values {some(pd.unique(values), 4)}. "
+            "Pass a comparison, with missing values filled."
+        )
+    if not values.any():
+        raise ValueError(f"{option}= selects none of the {len(index)} {things}. Check the mask.")
+    return values.astype(bool)

@@ -1,0 +1,150 @@
+"""Rows of the expression matrix: dense or sparse; in memory, backed or lazy."""
+
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+from scipy import sparse
+
+from .._solver.jit import kernel, span
+from .columns import suggest
+
+CHUNK_VALUES = 2**20  # dense values handed out at once, which stay in the processor's cache
+READ_VALUES = 2**22  # stored values read from disk at once
+BATCH_VALUES = 2**25  # dense values worth collecting in one pass over a file
+_disk = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Some cells and genes of a matrix. It is the `Expression` of a time course."""
+
+    values: Any
+    rows: np.ndarray
+    """The cells in use, increasing."""
+    columns: np.ndarray
+    """The genes in use, in any order."""
+
+    @cached_property
+    def slots(self) -> np.ndarray:
+        """Each stored column's place among `columns`, or −1."""
+        slots = np.full(self.values.shape[1], -1, np.int32)
+        slots[self.columns] = np.arange(len(self.columns))
+        return slots
+
+    @property
+    def in_memory(self) -> bool:
+        return isinstance(self.values, np.ndarray) or sparse.issparse(self.values)
+
+    @property
+    def batch_size(self) -> int:
+        return max(1, (CHUNK_VALUES if self.in_memory else BATCH_VALUES) // len(self.columns))
+
+    def chunks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for where, stored, rows in self.pieces(self.rows):
+            yield self.rows[where], self.dense(stored, rows)
+
+    def take(self, positions: np.ndarray) -> np.ndarray:
+        positions = np.asarray(positions, np.int64)
+        if len(positions) and not 0 <= positions.min() <= positions.max() < self.values.shape[0]:
+            raise IndexError(f"Cell positions must be from 0 to {self.values.shape[0] - 1}.")
+        if sparse.issparse(self.values):
+            return self.dense(self.values, positions)
+        order = np.argsort(positions)
+        block = np.empty((len(positions), len(self.columns)), np.float32)
+        for where, stored, rows in self.pieces(positions[order]):
+            block[order[where]] = self.dense(stored, rows)
+        return block
+
+    def pieces(self, positions: np.ndarray) -> Iterator[tuple[slice, Any, np.ndarray]]:
+        """Cover sorted positions in small pieces: a slice of them, an array or CSR matrix, and their rows in it."""
+        step = max(1, CHUNK_VALUES // len(self.columns))
+        for first, last in pairwise(np.unique(np.searchsorted(positions, self._boundaries))):
+            stored, rows = self._load(positions[first:last])
+            for start in range(0, last - first, step):
+                yield slice(first + start, min(first + start + step, last)), stored, rows[start : start + step]
+
+    def dense(self, stored: Any, rows: np.ndarray) -> np.ndarray:
+        """The genes in use, in these rows of a piece."""
+        if sparse.issparse(stored):
+            block = np.zeros((len(rows), len(self.columns)), np.float32)
+            _scatter(stored.data, stored.indices, stored.indptr, rows, self.slots, block)
+            return block
+        few_genes = 4 * len(self.columns) < stored.shape[1]
+        block = stored[np.ix_(rows, self.columns)] if few_genes else stored[rows].take(self.columns, axis=1)
+        with np.errstate(over="ignore"):  # reported as infinite
+            return np.ascontiguousarray(block, np.float32)
+
+    @cached_property
+    def _boundaries(self) -> np.ndarray:
+        """The rows at which to split reading, from 0 to the last. A dask array's own chunks are never split."""
+        n_rows, width = self.values.shape
+        if self.in_memory:
+            return np.array([0, n_rows])
+        if _is_lazy(self.values):
+            ends = np.cumsum([0, *self.values.chunks[0]])
+            room = READ_VALUES * (4 if sparse.issparse(self.values._meta) else 1)
+            return np.append(ends[np.unique(ends * width // room, return_index=True)[1]], n_rows)
+        if hasattr(self.values, "group"):
+            width = max(1, self.values.group["data"].shape[0] // n_rows)
+        return np.append(np.arange(0, n_rows, max(1, READ_VALUES // width)), n_rows)
+
+    def _load(self, positions: np.ndarray) -> tuple[Any, np.ndarray]:
+        if self.in_memory:
+            return self.values, positions
+        first, last = int(positions[0]), int(positions[-1]) + 1
+        with _disk:
+            if 50 * len(positions) < last - first and not _is_lazy(self.values):
+                distinct, rows = np.unique(positions, return_inverse=True)
+                return _by_rows(self.values[distinct]), rows
+            return _by_rows(self.values[first:last]), positions - first
+
+
+def open_matrix(adata: AnnData, layer: str | None, rows: np.ndarray, columns: np.ndarray) -> Matrix:
+    """`X` or a layer. It is not copied, unless it is small or is stored gene by gene, and then only these columns."""
+    if layer is not None and layer not in adata.layers:
+        raise KeyError(f"No layer {layer!r}. {suggest(layer, filter(None, adata.layers))}")
+    values = adata.X if layer is None else adata.layers[layer]
+    if values is None:
+        raise ValueError(f"adata.X is empty. Name a layer with layer=. {suggest('layer', filter(None, adata.layers))}")
+    if values.dtype.kind not in "biuf":
+        raise TypeError(f"Expression must be real numbers, but has type {values.dtype}. Convert it with astype(float).")
+    if getattr(values._meta if _is_lazy(values) else values, "format", None) == "csc":
+        if not sparse.issparse(values) or len(columns) < values.shape[1]:
+            values, columns = values[:, columns], np.arange(len(columns))
+        values = _by_rows(values)
+    matrix = Matrix(values, rows, columns)
+    if matrix.in_memory:
+        return replace(matrix, values=_by_rows(values))
+    if values.shape[0] * len(columns) <= READ_VALUES:
+        return Matrix(matrix.take(np.arange(values.shape[0])), rows, np.arange(len(columns)))
+    return matrix
+
+
+def _is_lazy(values: Any) -> bool:
+    return hasattr(values, "dask")
+
+
+def _by_rows(values: Any) -> Any:
+    """A plain array or a CSR matrix, in memory."""
+    if _is_lazy(values):
+        from dask.base import get_scheduler
+
+        values = values.compute(scheduler=get_scheduler() or "synchronous")
+    return values.tocsr() if sparse.issparse(values) else np.asarray(values)
+
+
+@kernel
+def _scatter(
+    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, rows: np.ndarray, slots: np.ndarray, block: np.ndarray
+) -> None:
+    for i in range(len(rows)):
+        for k in span(indptr[rows[i]], indptr[rows[i] + 1]):
+            slot = slots[np.uint64(indices[k])]
+            if slot >= 0:
+                block[i, slot] += np.float32(data[k])

@@ -1,0 +1,130 @@
+"""The one pass over the expression values that all checks, summaries and orderings share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from .._log import progress
+from .._solver.jit import kernel, span, subroutine
+from .matrix import Matrix
+
+TALLY = np.dtype(
+    [
+        ("lowest", "f8"),
+        ("highest", "f8"),
+        ("non_finite", "i8"),
+        ("non_finite_cells", "i8"),
+        ("fractional", "i8"),  # values that are not whole numbers
+        ("above_unit", "i8"),  # values 1.1 to 20 times the smallest non-zero value of their cell
+        ("multiples", "i8"),  # those of them that are whole multiples of it
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What the pass found."""
+
+    means: np.ndarray
+    variances: np.ndarray
+    tally: np.void
+    cell_keys: np.ndarray
+    """A hash of each cell's values, whichever genes have them."""
+    gene_keys: np.ndarray
+    """A hash of each gene's values, each with its cell's key and time. Neither key depends on any order."""
+
+
+def scan(matrix: Matrix, time: np.ndarray) -> Scan:
+    """Go through the cells in use; `time` numbers their time points from 0."""
+    sizes, n_genes = np.bincount(time)[:, None], len(matrix.columns)
+    moments, tally = np.zeros((len(sizes), n_genes, 2)), np.zeros(1, TALLY)
+    cell_keys, gene_keys = np.zeros(len(time), np.uint64), np.zeros(n_genes, np.uint64)
+    in_place = np.arange(n_genes, dtype=np.int32)
+    for where, stored, rows in progress(matrix.pieces(matrix.rows), "Reading cells"):
+        if sparse.issparse(stored):
+            piece = stored.data, stored.indices, stored.indptr, rows, matrix.slots
+        else:
+            starts = n_genes * np.arange(len(rows) + 1, dtype=np.int32)
+            block = matrix.dense(stored, rows)
+            piece = block.ravel(), np.tile(in_place, len(rows)), starts, np.arange(len(rows)), in_place
+        _scan(*piece, time[where], moments, tally, cell_keys[where], gene_keys)
+    means, squares = moments[..., 0] / sizes, moments[..., 1] / sizes
+    variances = squares - means**2
+    variances[variances < 1e-10 * squares] = 0  # rounding error
+    return Scan(means, variances, tally[0], cell_keys, gene_keys)
+
+
+def exact_keys(matrix: Matrix, positions: np.ndarray) -> np.ndarray:
+    """A hash of these cells' values, gene by gene in the matrix's order. Positions must be sorted."""
+    keys = np.zeros(len(positions), np.uint64)
+    weights = np.random.default_rng(0).integers(2**63, size=len(matrix.columns), dtype=np.uint64)
+    for where, stored, rows in matrix.pieces(positions):
+        keys[where] = (matrix.dense(stored, rows) + np.float32(0)).view(np.uint32) @ weights  # −0 + 0 is 0
+    return keys
+
+
+@subroutine
+def _mix(x: np.uint64) -> np.uint64:
+    """SplitMix64's finaliser."""
+    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return x ^ (x >> np.uint64(31))
+
+
+@kernel
+def _scan(
+    data: np.ndarray,
+    indices: np.ndarray,
+    indptr: np.ndarray,
+    rows: np.ndarray,
+    slots: np.ndarray,
+    time: np.ndarray,
+    moments: np.ndarray,
+    tallies: np.ndarray,
+    cell_keys: np.ndarray,
+    gene_keys: np.ndarray,
+) -> None:
+    n_genes, tally = len(gene_keys), tallies[0]
+    row = np.zeros(n_genes + 1, np.float32)  # its last place takes the genes that are not in use
+    values, genes = np.empty(n_genes + 1, np.float32), np.empty(n_genes + 1, np.uint32)
+    bits, hashes = values.view(np.uint32), np.empty(n_genes, np.uint64)
+    for i in range(len(rows)):
+        # List the non-zero values. Going through a dense row sums entries that are stored twice.
+        start, stop, n = indptr[rows[i]], indptr[rows[i] + 1], 0
+        for k in span(start, stop):
+            row[slots[np.uint64(indices[k])]] += np.float32(data[k])
+        for k in span(start, stop):
+            gene = slots[np.uint64(indices[k])]
+            values[n], genes[n] = row[gene], gene
+            n += (row[gene] != 0) & (gene >= 0)
+            row[gene] = 0
+
+        key, bad, fractional, low, high = np.uint64(0), 0, 0, np.inf, -np.inf
+        for k in span(0, n):
+            hashes[k] = _mix(np.uint64(bits[k]))
+            key += hashes[k]
+            bad += not np.isfinite(values[k])
+            fractional += values[k] != np.rint(values[k])
+            low, high = min(low, values[k]), max(high, values[k])
+        cell_keys[i] = key
+        tally.non_finite += bad
+        tally.non_finite_cells += bad > 0
+        if bad:
+            continue
+
+        above, multiples, per_unit = 0, 0, 1 / low
+        salt, sums = _mix(key + np.uint64(time[i] + 1)) | np.uint64(1), moments[time[i]]
+        for k in span(0, n):
+            value = np.float64(values[k])
+            sums[genes[k], 0] += value
+            sums[genes[k], 1] += value * value
+            gene_keys[genes[k]] += hashes[k] * salt
+            units = value * per_unit
+            telling = (units > 1.1) & (units < 20)
+            above += telling
+            multiples += telling & (abs(units - np.rint(units)) < 1e-3)
+        tally.lowest, tally.highest = min(tally.lowest, low), max(tally.highest, high)
+        tally.fractional += fractional
+        tally.above_unit += above
+        tally.multiples += multiples

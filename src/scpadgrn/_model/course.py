@@ -1,0 +1,59 @@
+"""A checked time course, as the methods see it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+
+class Expression(Protocol):
+    """Rows of a cells × genes matrix, wherever it is held. See the methods of `TimeCourse`."""
+
+    @property
+    def batch_size(self) -> int: ...
+
+    def chunks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]: ...
+
+    def take(self, positions: np.ndarray) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class TimeCourse:
+    """Cells by time point. Genes and cells are ordered by content, so names, order and storage have no effect."""
+
+    genes: pd.Index
+    """The modelled genes' names."""
+    regulators: np.ndarray
+    """Mask over `genes`."""
+    labels: np.ndarray
+    """The ordered time labels: numbers if the column is numeric, else strings."""
+    times: np.ndarray
+    """The labels' numeric values, increasing, in an arbitrary unit."""
+    cells: list[np.ndarray]
+    """For each time, positions in obs: by pseudotime if there is one, and otherwise as good as shuffled."""
+    pseudotime: list[np.ndarray] | None
+    """For each time, the pseudotime of `cells`."""
+    means: np.ndarray
+    """Times × genes."""
+    variances: np.ndarray
+    """Times × genes, with no correction for degrees of freedom. Exactly zero for a constant gene."""
+    n_obs: int
+    """The number of cells in obs, used or not."""
+    params: dict
+    """What a fit must store for the course to be read again: time_key, pseudotime_key, layer, and a checksum."""
+    expression: Expression
+
+    @property
+    def batch_size(self) -> int:
+        """How many cells to `take` at once: few in memory, and many on disk, where a call may cost a whole pass."""
+        return self.expression.batch_size
+
+    def chunks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """All the course's cells in storage order, in small pieces: positions in obs, and what `take` would give."""
+        return self.expression.chunks()
+
+    def take(self, positions: np.ndarray) -> np.ndarray:
+        """A new dense float32 array of cells × genes, for positions in obs in any order. Safe across threads."""
+        return self.expression.take(positions)
