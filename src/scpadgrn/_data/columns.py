@@ -20,7 +20,7 @@ def column(adata: AnnData, axis: Literal["obs", "var"], name: str, remedy: str =
     return table[name] if isinstance(table, pd.DataFrame) else table[[name]].to_memory()[name]
 
 
-def finite_column(values: pd.Series, remedy: str) -> np.ndarray:
+def finite_column(values: pd.Series, remedy: str = "") -> np.ndarray:
     """A column of obs, such as pseudotime, that must be a finite number for every cell."""
     name = f"obs[{values.name!r}]"
     try:
@@ -30,7 +30,8 @@ def finite_column(values: pd.Series, remedy: str) -> np.ndarray:
     if not np.isfinite(numbers).all():
         raise ValueError(
             f"{name} is infinite for {np.isinf(numbers).sum()} and missing for {np.isnan(numbers).sum()} of "
-            f"{len(numbers)} cells; sc.tl.dpt writes infinity for cells that are disconnected from the root. {remedy}"
+            f"{len(numbers)} cells; sc.tl.dpt writes infinity for cells that are disconnected from the root. "
+            f"Leave them out with mask_obs=np.isfinite(adata.{name}). {remedy}".strip()
         )
     return numbers
 

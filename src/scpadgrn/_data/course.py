@@ -117,9 +117,7 @@ def _read_pseudotime(adata: AnnData, key: str | None, rows: np.ndarray, *, neede
         return None
     otherwise = "The default method also works without: pass pseudotime_key=None."
     values = column(adata, "obs", key, f"Run sc.tl.dpt, or name the pseudotime with pseudotime_key=. {otherwise}")
-    return finite_column(
-        values.iloc[rows], f"Leave them out with mask_obs=np.isfinite(adata.obs[{key!r}]). {otherwise}"
-    )
+    return finite_column(values.iloc[rows], otherwise)
 
 
 def _order_cells(matrix: Matrix, keys: list[np.ndarray]) -> np.ndarray:

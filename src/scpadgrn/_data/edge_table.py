@@ -22,6 +22,7 @@ NAMES = {
     "mode": ("modeofregulation", "mode", "regulation", "effect", "type", "interaction"),
 }
 SIGNS = {"activation": 1, "+": 1, "repression": -1, "inhibition": -1, "-": -1, "unknown": 0, "?": 0}
+PEAKS = {"peak_id", "gene_short_name"}
 BLANKS = dict.fromkeys(("", "na", "n/a", "#n/a", "nan", "none", "null"), 0)
 
 
@@ -31,7 +32,7 @@ def edge_table(edges: Edges) -> pd.DataFrame:
         edges = _read(edges)
     if not isinstance(edges, pd.DataFrame):
         raise TypeError(f"Edges must be a DataFrame of source and target, or a path; got a {type(edges).__name__}.")
-    if {"peak_id", "gene_short_name"} <= set(edges.columns):
+    if set(edges.columns) >= PEAKS:
         return _from_peaks(edges)
     roles = _roles(edges.columns)
     if list(edges.columns) == list(range(edges.shape[1])):
@@ -64,11 +65,13 @@ def edge_table(edges: Edges) -> pd.DataFrame:
 def _read(path: str | PathLike) -> pd.DataFrame:
     """The rows below the header, if there is one, indexed by line number."""
     rows = read_rows(path)
-    top = {line: _roles(row).keys() for line, row in islice(rows.items(), 50)}
-    start = next((line for line, roles in top.items() if {"source", "target"} <= roles), 0)
+    top = dict(islice(rows.items(), 50))
+    start = next(
+        (line for line, row in top.items() if {"source", "target"} <= set(_roles(row)) or set(row) >= PEAKS), 0
+    )
     header = rows.get(start)
     rows = {line: row for line, row in rows.items() if line > start and row != header and not row[0].startswith("#")}
-    if header is None and (not rows or top.get(min(rows))):
+    if header is None and (not rows or _roles(rows[min(rows)])):
         raise ValueError(f"{path} has no line that names both columns. Start it with the header 'source,target'.")
     table = pd.DataFrame(list(rows.values()), index=list(rows), dtype=object).fillna("")
     if header is None:
@@ -98,7 +101,7 @@ def _roles_by_position(edges: pd.DataFrame) -> dict[str, int]:
 
 def _from_peaks(peaks: pd.DataFrame) -> pd.DataFrame:
     """CellOracle's base network: a row for each peak with its gene, and a column of 0 and 1 for each regulator."""
-    bound = peaks.drop(columns=["peak_id", "gene_short_name", ""], errors="ignore")
+    bound = peaks.drop(columns=[*PEAKS, ""], errors="ignore")
     peak, regulator = np.nonzero(bound.to_numpy(np.float32))
     table = pd.DataFrame({"source": bound.columns[regulator], "target": _texts(peaks["gene_short_name"])[peak]})
     return table.drop_duplicates(ignore_index=True)

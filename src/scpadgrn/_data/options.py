@@ -1,5 +1,7 @@
 """The options that all tools share."""
 
+from copy import deepcopy
+
 import numpy as np
 from anndata import AnnData
 
@@ -17,6 +19,13 @@ def writable(adata: AnnData, copy: bool) -> AnnData:
             "A view of a backed file cannot hold results. Pass the whole object with mask_obs= or mask_var=, "
             "or pass copy=True to work on a copy in memory."
         )
+    return adata
+
+
+def own(adata: AnnData) -> AnnData:
+    """Make a view an object of its own, so that writing leaves its parent alone."""
+    if adata.is_view:
+        adata.uns = deepcopy(dict(adata.uns))
     return adata
 
 

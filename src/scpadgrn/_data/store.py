@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from copy import deepcopy
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ from scipy import sparse
 from .._model.network import Network
 from .fit import Fit, pair_codes
 from .genes import unique_names
+from .options import own
 from .values import loaded, restored, storable
 
 FORMAT_VERSION = 1
@@ -46,7 +46,7 @@ def write_clusters(
         "per_time": np.array([len(size) for size in sizes]),
     }
     column = pd.arrays.IntegerArray(np.array(cell_clusters, np.int32), np.asarray(cell_clusters) < 0)
-    _own(adata).obs[f"{key}_cluster"] = column
+    own(adata).obs[f"{key}_cluster"] = column
     for name in [name for name in adata.varp if re.fullmatch(rf"{re.escape(key)}_\d+", name)]:
         del adata.varp[name]
     _drop_dependents(adata, key)
@@ -146,7 +146,7 @@ def write_calls(adata: AnnData, key: str, fit: Fit, called: np.ndarray, rule: di
     calls = np.zeros_like(entry["pairs"]["called"])
     calls[:, np.searchsorted(stored, kept)] = called
     entry = {name: item for name, item in entry.items() if not _is_result(item) or name in SURVIVE_NEW_CALLS}
-    _own(adata).uns[key] = entry | {"pairs": {**entry["pairs"], "called": calls}, "calls": storable(rule)}
+    own(adata).uns[key] = entry | {"pairs": {**entry["pairs"], "called": calls}, "calls": storable(rule)}
     _drop_dependents(adata, key)
 
 
@@ -155,7 +155,7 @@ def write_result(
 ) -> None:
     """Store the result of `tl.<name>`. It is dropped when the fit, or one of the other keys that it `uses`, changes."""
     result = storable({**tables, "params": params, "n_genes": len(kept_genes(adata, key)[0]), "uses": [key, *uses]})
-    _own(adata).uns[key] = {**adata.uns[key], name: result}
+    own(adata).uns[key] = {**adata.uns[key], name: result}
 
 
 def read_result(adata: AnnData, key: str, name: str) -> tuple[dict[str, pd.DataFrame], dict]:
@@ -191,13 +191,6 @@ def _fill_weights(network: Network, adata: AnnData, varp_keys: Iterable[str], co
         network.diagonal[interval] = matrix.diagonal()[columns]
 
 
-def _own(adata: AnnData) -> AnnData:
-    """Make a view an object of its own, so that writing leaves its parent alone."""
-    if adata.is_view:
-        adata.uns = deepcopy(dict(adata.uns))
-    return adata
-
-
 def _drop_dependents(adata: AnnData, key: str) -> None:
     """Drop the results under other keys that used this one."""
     for other, entry in list(adata.uns.items()):
@@ -208,7 +201,7 @@ def _drop_dependents(adata: AnnData, key: str) -> None:
 
 
 def _is_entry(value: object) -> bool:
-    return isinstance(value, Mapping) and {"format_version", "clusters", "genes"} <= value.keys()
+    return isinstance(value, Mapping) and {"format_version", "clusters", "genes"} <= set(value)
 
 
 def _is_result(value: object) -> bool:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from os import PathLike
 from pathlib import Path
 
@@ -15,7 +16,9 @@ def read_rows(path: str | PathLike) -> dict[int, list[str]]:
         text = Path(path).read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise ValueError(f"{path} is not UTF-8 text ({error.reason}). Unpack it, or save it as UTF-8.") from None
-    sample = [line for line in text.split("\n", 200)[:200] if line.strip() and not line.startswith("#")]
+    sample = [
+        re.sub('".*?"', "", line) for line in text.split("\n", 200)[:200] if line.strip() and not line.startswith("#")
+    ]
     counts = {mark: sum(mark in line for line in sample) for mark in "\t;,|"}
     most = max(*counts.values(), len(sample) / 2)
     separator = next((mark for mark, count in counts.items() if count >= 0.7 * most), " ")

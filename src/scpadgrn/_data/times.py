@@ -36,7 +36,7 @@ def read_times(column: pd.Series) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         raise ValueError(
             f"{name} looks continuous: it has {len(levels)} distinct values in {len(column)} cells (at most "
             f"{MAX_TIMES} time points are allowed). Cut it into time points with "
-            f"spg.pp.bin_time(adata, {column.name!r})."
+            f"spg.pp.bin_time(adata, {column.name!r}), and use the column 'time_bin'."
         )
 
     labels = levels.to_numpy() if numeric else np.array([str(level) for level in levels], object)

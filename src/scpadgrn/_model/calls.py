@@ -1,0 +1,28 @@
+"""Rules that turn weights and scores into called edges. Each gives a mask of intervals × pairs."""
+
+import numpy as np
+
+from .._log import logger
+from .network import Network
+
+
+def by_count(network: Network, n_edges: int) -> np.ndarray:
+    """The paper's rule: one threshold on the score, which leaves `n_edges` in the first interval, ties aside."""
+    present = network.weight != 0
+    first = np.sort(network.score[0, present[0]])
+    if len(first) < n_edges:
+        logger.warning(
+            "The first interval has only %d non-zero weights for the %d edges wanted, so all non-zero weights are "
+            "called. A smaller alpha gives more.",
+            len(first),
+            n_edges,
+        )
+        return present
+    return present & (network.score >= first[-n_edges])
+
+
+def by_cutoff(network: Network, cutoff: float) -> np.ndarray:
+    """The authors' rule: weights beyond a share of the strongest weight of their sign in their interval."""
+    weight = network.weight
+    highest, lowest = weight.max(1, keepdims=True, initial=0), weight.min(1, keepdims=True, initial=0)
+    return (weight > cutoff * highest) | (weight < cutoff * lowest)

@@ -1,0 +1,86 @@
+"""Calling edges by another rule."""
+
+from anndata import AnnData
+
+from .._data.edge_table import Edges
+from .._data.genes import match_edges
+from .._data.options import writable
+from .._data.store import read_fit, write_calls
+from .._model.calls import by_count, by_cutoff
+
+
+def call_edges(
+    adata: AnnData,
+    *,
+    reference: Edges | None = None,
+    degree: float | None = None,
+    cutoff: float | None = None,
+    gene_symbols: str | None = None,
+    key: str = "dgrn",
+    copy: bool = False,
+) -> AnnData | None:
+    """Decide which weights count as edges, by one rule at most.
+
+    With no rule, go back to the calls that :func:`infer_network` made. Weights and scores never change, and only
+    non-zero weights are called.
+
+    Parameters
+    ----------
+    adata
+        Data after :func:`infer_network`.
+    reference
+        The paper's rule. Set one threshold on the score, so that the first interval has the mean degree of this network
+        over the modelled genes, and hence as many edges. A table of `source` and `target`, or a file for
+        :func:`scpadgrn.io.read_edges`.
+    degree
+        The same, for this many edges per modelled gene: the mean in-degree, and equally the mean out-degree.
+    cutoff
+        The rule of the authors' code, from 0 to 1. Call the weights that exceed this share of the strongest weight of
+        their sign in their interval. They used 0.23 to 0.30.
+    gene_symbols
+        The column of `.var` in which to look the reference's names up.
+    key
+        The key of the fit.
+    copy
+        Return a copy instead of writing to `adata`.
+
+    Returns
+    -------
+    `None`, or the copy, with these fields:
+
+    `.uns[key]["pairs"]["called"]`
+        The calls, for :func:`scpadgrn.get.edges`.
+    `.uns[key]["calls"]`
+        The rule.
+
+    Later results under the key are dropped, except that of :func:`stability`.
+
+    Examples
+    --------
+    >>> import scpadgrn as spg
+    >>> adata = spg.datasets.simulate_cells()
+    >>> spg.tl.infer_network(adata, "time")
+    >>> spg.tl.call_edges(adata, degree=0.5)
+    >>> len(spg.get.edges(adata).query("interval == 0"))
+    15
+    """
+    rules = {"reference": reference, "degree": degree, "cutoff": cutoff}
+    if len(given := [name for name, value in rules.items() if value is not None]) > 1:
+        raise ValueError(f"Got {len(given)} rules, {' and '.join(given)}. Pass one, or none for the default.")
+    adata = writable(adata, copy)
+    fit = read_fit(adata, key)
+    n_genes = len(fit.genes)
+    if reference is not None:
+        degree = len(match_edges(adata, fit.genes, reference, gene_symbols=gene_symbols)) / n_genes
+    if degree is not None:
+        if not 0 < degree <= n_genes - 1:
+            raise ValueError(f"degree must be above 0 and at most {n_genes - 1}, for {n_genes} genes; got {degree}.")
+        called, rule = by_count(fit.network, max(1, round(degree * n_genes))), {"rule": given[0], "degree": degree}
+    elif cutoff is not None:
+        if not 0 <= cutoff < 1:
+            raise ValueError(f"cutoff is a share of the strongest weight, at least 0 and under 1; got {cutoff}.")
+        called, rule = by_cutoff(fit.network, cutoff), {"rule": "cutoff", "cutoff": cutoff}
+    else:
+        called, rule = fit.network.supported, {"rule": "default"}
+    write_calls(adata, key, fit, called, rule)
+    return adata if copy else None
