@@ -19,11 +19,14 @@ STEPS = np.logspace(0, -11, 34)
 """A path of penalties, as shares of the one that leaves the networks empty."""
 RATIOS = (0.1, 1.0, 10.0)
 """β / α: one path for each, when both are tuned."""
-PATIENCE = 2
-"""A path ends after this many steps that fail to improve the criterion."""
+PATIENCE = 3
+"""A path ends after this many steps that are worse than its best, or after one if the networks are `DENSE`."""
+DENSE = 100
+"""Degrees of freedom for each target, past which fits are slow."""
 FOLDS = 5
-MAX_TARGETS = 100
-"""Tuning uses a sample of this many targets."""
+ENOUGH = 15_000
+"""Held-out values that tell penalties apart. Large data gives that many from fewer folds, and then fewer targets."""
+MIN_TARGETS, MAX_TARGETS = 16, 100
 NEGLIGIBLE = 0.01
 """The paper's δ: the BIC counts the entries under this share of their interval's largest."""
 
@@ -95,26 +98,27 @@ def _tune(
     criterion: str,
     pool: Map,
 ) -> pd.DataFrame:
+    intervals, targets, clusters = D.shape
+    folds = min(FOLDS, clusters)
+    each = intervals * clusters / folds  # held-out values for one target in one fold
+    size = min(targets, MAX_TARGETS, max(MIN_TARGETS, round(ENOUGH / each)))
     # Targets at even ranks of their size stand for all, whatever the order of the genes.
-    by_size = np.argsort(np.einsum("tik,tik->i", D, D), kind="stable")
-    sample = by_size[
-        ((np.arange(min(len(by_size), MAX_TARGETS)) + 0.5) * max(1, len(by_size) / MAX_TARGETS)).astype(int)
-    ]
+    ranks = (2 * np.arange(size) + 1) * targets // (2 * size)
+    sample = np.argsort(np.einsum("tik,tik->i", D, D), kind="stable")[ranks]
     D, weights = D[:, sample], None if weights is None else weights[sample]
     paths = _paths(X, D, weights, alpha, beta)
-    clusters = np.arange(X.shape[2])
-    folds = min(FOLDS, len(clusters))
-    held_out = [clusters % folds == fold for fold in range(folds)] if criterion == "cv" else [clusters < 0]
+    held_out = [np.zeros(clusters, bool)]
+    if criterion == "cv":
+        held_out = [np.arange(clusters) % folds == fold for fold in range(folds)][: round(ENOUGH / size / each) or 1]
     values = []
     for test in progress(held_out, "Tuning"):
         problem = Problem.from_samples(X[:, :, ~test], D[:, :, ~test], weights=weights)
         score = partial(_test_error, X[:, :, test], D[:, :, test]) if criterion == "cv" else _bic
         # The first fold finds where each path ends, so that only one fold's Gram matrices are held at a time.
-        walked = [_walk(problem, path, 1 - test.mean(), score, not values, pool) for path in paths]
+        walked = [_walk(problem, path, ~test, score, not values, pool) for path in paths]
         paths = [path[: len(found)] for path, found in zip(paths, walked, strict=True)]
         values.append(np.concatenate(walked))
-    mean = np.sum(values, axis=0) / (D.size if criterion == "cv" else 1)
-    return _surface([point for path in paths for point in path], mean, criterion)
+    return _surface([point for path in paths for point in path], np.mean(values, axis=0), criterion)
 
 
 def _paths(
@@ -134,23 +138,25 @@ def _paths(
 
 
 def _walk(
-    problem: Problem, path: Path, share: float, score: Callable[[Solution], float], may_stop: bool, pool: Map
+    problem: Problem, path: Path, train: np.ndarray, score: Callable[[Solution], float], may_stop: bool, pool: Map
 ) -> list[float]:
-    """Score each point, starting from the last. The penalties shrink with the `share` of clusters that is fitted."""
+    """Score each point, starting from the one before. The penalties shrink with the share of clusters in `train`."""
     values: list[float] = []
-    start, worse = None, 0
+    start, worse, share = None, 0, train.mean()
     for alpha, beta in path:
         solution = solve_exact(problem, share * alpha, share * beta, tol=1e-3, start=start, pool=pool)
         values.append(score(solution))
         start = solution.coefficients
         worse = worse + 1 if values[-1] > min(values) + 1e-4 * abs(min(values)) else 0
-        if may_stop and worse == PATIENCE:
+        freedom = np.count_nonzero((np.diff(start, axis=1, prepend=0) != 0) & (start != 0)) / len(start)
+        saturated = freedom > 0.75 * train.sum() * len(problem.gram)
+        if may_stop and (saturated or worse >= (1 if freedom > DENSE else PATIENCE)):
             break
     return values
 
 
 def _test_error(X: np.ndarray, D: np.ndarray, solution: Solution) -> float:
-    return float(np.sum((D - solution.networks @ X) ** 2))
+    return float(np.mean((D - solution.networks @ X) ** 2))
 
 
 def _bic(solution: Solution) -> float:

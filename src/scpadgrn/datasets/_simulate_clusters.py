@@ -71,8 +71,9 @@ def simulate_clusters(
 
 
 def _splatter_clusters(n_genes: int, n_clusters: int, cells_each: int, rng: np.random.Generator) -> np.ndarray:
-    """Genes × clusters, from the model of Splatter (Zappia et al. 2017), without outliers or dropout."""
-    share = rng.gamma(0.6, size=(n_genes, 1, 1)) * rng.lognormal(0, 0.5, (n_genes, n_clusters, 1))
+    """Genes × clusters, from the model of Splatter (Zappia et al. 2017), with every gene varying between clusters."""
+    level = 0.01 + rng.gamma(0.6, size=(n_genes, 1, 1))  # no gene is silent: its edges would leave no trace
+    share = level * rng.lognormal(0, 0.5, (n_genes, n_clusters, 1))
     mean = share / share.sum(axis=0) * rng.lognormal(11, 0.2, (n_clusters, cells_each))
     dispersion = (0.1 + mean**-0.5) ** 2 * 60 / rng.chisquare(60, (n_genes, 1, 1))
     return np.log1p(rng.poisson(rng.gamma(1 / dispersion, mean * dispersion))).mean(axis=2)
