@@ -93,7 +93,8 @@ def _table(names: np.ndarray, edges: pd.DataFrame, separator: str) -> str:
 def _cytoscape(names: np.ndarray, edges: pd.DataFrame) -> str:
     # Nodes and edges share one space of ids, so an edge's is longer than any gene name that it could equal.
     prefix = "e" + "_" * max((len(name) for name in names if name.startswith("e")), default=0)
-    columns = {"id": np.char.add(prefix, np.arange(len(edges)).astype(str)), **edges}
+    number = np.arange(len(edges))  # networkx tells parallel edges apart by their "key"
+    columns = {"id": np.char.add(prefix, number.astype(str)), "key": number, **edges}
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)
     elements = {
         "nodes": [{"data": {"id": name, "name": name, "value": name}} for name in names],

@@ -4,11 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import isotonic_regression
+from scipy.spatial import KDTree
 
 from ._layout import direction
 
 BEND = 0.16  # radians; parts an edge from its reverse
 GAP = 1.2  # between a head and its node
+T = np.linspace(0, 1, 48)  # along a curve
+SWERVES = np.array(
+    [0, 0.02, -0.02, 0.04, -0.04, 0.07, -0.07, 0.1, 0.14, 0.18]
+)  # sideways, as shares of an edge's length
 
 
 @dataclass(frozen=True)
@@ -26,22 +31,41 @@ def arrows(
     chord = xy[target] - xy[source]
     heading = np.arctan2(chord[:, 1], chord[:, 0])
     nodes = np.concatenate([source, target])
-    widths = np.repeat([0.25 * head, 1.25 * head], len(source)) / (radius[nodes] + GAP + head / 2)
-    ports = _spread(nodes, np.concatenate([heading + BEND, heading + np.pi - BEND]), widths)
+    widths = np.repeat([0.2 * head, 1.2 * head], len(source))
+    # Heads that do not fit around their node stand further off, and then shrink.
+    needed = np.bincount(nodes, widths, len(xy)) / (2 * np.pi)
+    orbit = np.clip(needed, radius + GAP, radius + GAP + head)
+    size = head * np.clip(orbit / np.maximum(needed, GAP), 0.6, 1)[target, None]
+    ports = _spread(nodes, np.concatenate([heading + BEND, heading + np.pi - BEND]), widths / orbit[nodes])
     leaving, arriving = np.split(direction(ports), 2)
 
     start = xy[source] + leaving * radius[source, None]
-    tip = xy[target] + arriving * (radius[target, None] + GAP)
-    end = tip + arriving * head * np.where(activates, 0.9, 0.15)[:, None]
+    tip = xy[target] + arriving * orbit[target, None]
+    end = tip + arriving * size * np.where(activates, 0.9, 0.15)[:, None]
     reach = np.minimum(0.3 * np.linalg.norm(end - start, axis=1, keepdims=True), 9 * head)
-    t = (1 - np.cos(np.linspace(0, np.pi, 28))) / 2
-    bezier = np.column_stack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3])
+    bezier = np.column_stack([(1 - T) ** 3, 3 * T * (1 - T) ** 2, 3 * T**2 * (1 - T), T**3])
     curves = bezier @ np.stack([start, start + reach * leaving, end + reach * arriving, end], axis=1)
+    curves = _swerve(curves, direction(heading + np.pi / 2), xy, radius, source, target)
 
     arrow = [(0, 0), (1, 0.4), (1, 0), (1, -0.4)]
     tee = [(0, 0.52), (0.26, 0.52), (0.26, -0.52), (0, -0.52)]
     frame = np.stack([arriving, arriving[:, ::-1] * [-1, 1]], axis=1)
-    return Arrows(curves, tip[:, None] + head * np.where(activates[:, None, None], arrow, tee) @ frame)
+    return Arrows(curves, tip[:, None] + size[:, None] * np.where(activates[:, None, None], arrow, tee) @ frame)
+
+
+def _swerve(
+    curves: np.ndarray, left: np.ndarray, xy: np.ndarray, radius: np.ndarray, source: np.ndarray, target: np.ndarray
+) -> np.ndarray:
+    """Bow each curve around other nodes, since an edge that passes behind a node seems to end there."""
+    if not len(curves):
+        return curves
+    length = np.linalg.norm(curves[:, -1] - curves[:, 0], axis=1)
+    bow = (length[:, None] * left)[:, None] * (4 * T * (1 - T))[:, None] ** 1.5
+    options = curves + SWERVES[:, None, None, None] * bow
+    distance, node = KDTree(xy).query(options)
+    depth = np.maximum(radius[node] + 2.5 - distance, 0) * (node != source[:, None]) * (node != target[:, None])
+    cost = (depth * radius[node]).sum(axis=2) * length / len(T) + 100 * np.abs(SWERVES[:, None])
+    return options[cost.argmin(axis=0), np.arange(len(curves))]
 
 
 def _spread(nodes: np.ndarray, angles: np.ndarray, widths: np.ndarray) -> np.ndarray:

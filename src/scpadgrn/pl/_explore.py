@@ -17,7 +17,7 @@ from ._media import Media
 from ._network import interval_titles, marked_genes, pinned_genes
 from ._select import strongest
 
-OVERVIEW = 200  # genes, and edges in an interval, on show before a search
+OVERVIEW = 150  # genes on show before a search
 ASSETS = {"library": "cytoscape.min.js", "script": "explore.js", "style": "explore.css"}
 
 
@@ -65,7 +65,7 @@ def explore(
     Media(suffix='.html')
     """
     net = read_subnetwork(adata, key, genes, neighbors=neighbors, reference=reference, gene_symbols=gene_symbols)
-    held = strongest(net.source, net.target, net.score, net.called, max_edges, OVERVIEW).any(axis=0)
+    held = strongest(net.source, net.target, net.score, net.called, max_edges, OVERVIEW).sum(axis=0) > 0
     data = _packed(net.keep(held)) | {
         "names": net.names.tolist(),
         "marked": marked_genes(adata, net, highlight, neighbors, gene_symbols).tolist(),
@@ -93,9 +93,9 @@ def explore(
 def _packed(net: Subnetwork) -> dict[str, object]:
     """The pairs as base64 arrays, intervals first, and the places of the genes in the overview."""
     overview = strongest(net.source, net.target, net.score, net.called, None, OVERVIEW)
-    drawn = net.keep(overview.any(axis=0))
+    drawn = net.keep(np.flatnonzero(overview.any(axis=0)))
     genes = np.union1d([drawn.source, drawn.target], np.flatnonzero(pinned_genes(net)))
-    xy = layout(len(genes), *np.searchsorted(genes, [drawn.source, drawn.target]), np.abs(drawn.weight).max(axis=0))
+    xy = layout(len(genes), np.searchsorted(genes, [drawn.source, drawn.target]), np.abs(drawn.weight).max(axis=0))
     arrays = {
         "source": net.source.astype("<i4"),
         "target": net.target.astype("<i4"),

@@ -10,6 +10,8 @@ from .. import get
 from ..get._drawing import time_key
 from . import _style as style
 
+CRITERIA = {"cv": "Cross-validation error", "bic": "BIC"}
+
 
 def clusters(adata: AnnData, *, key: str = "dgrn", ax: Axes | None = None) -> Axes:
     """Draw the clusters that the network was fitted to, on their first two principal components.
@@ -47,12 +49,12 @@ def clusters(adata: AnnData, *, key: str = "dgrn", ax: Axes | None = None) -> Ax
     ax = style.panel(ax, 4.4 + 0.9 * ncols, 4)
     colours, keys = style.gradient(len(tables)), []
     for table, at, size, colour in zip(tables, places, sizes, colours, strict=True):
-        ax.scatter(*at.T, s=3 + area * size / largest, color=colour, alpha=0.7, lw=0)
+        ax.scatter(at[:, 0], at[:, 1], s=3 + area * size / largest, color=colour, alpha=0.7, lw=0)
         label = style.plain(style.time_name(table.attrs["time"]))
         keys.append(Line2D([], [], ls="", marker="o", color=colour, label=label))
     means = np.array([np.average(at, axis=0, weights=size) for at, size in zip(places, sizes, strict=True)])
     ax.plot(*means.T, color="black", lw=1)
-    ax.scatter(*means.T, s=45, c=colours, marker="D", edgecolors="black", zorder=3)
+    ax.scatter(means[:, 0], means[:, 1], s=45, c=colours, marker="D", edgecolors="black", zorder=3)
     keys.append(Line2D([], [], color="black", lw=1, marker="D", mfc="white", label="Mean"))
     title = f"{len(xy):,} clusters of {sum(size.sum() for size in sizes):,} cells"
     style.label_axes(ax, x=f"PC1 ({explained[0]:.0%})", y=f"PC2 ({explained[1]:.0%})", title=title)
@@ -101,8 +103,9 @@ def tuning(adata: AnnData, *, key: str = "dgrn", ax: Axes | None = None) -> Axes
     if (table[x] > 0).all():
         ax.set_xscale("log")
     title = "; ".join(f"α = {row.alpha:.3g}, β = {row.beta:.3g}" for row in chosen.itertuples())
+    criterion = table["criterion"].iloc[0]
     penalty = "Sparsity penalty α" if x == "alpha" else "Continuity penalty β"
-    style.label_axes(ax, x=penalty, y=f"{table['criterion'].iloc[0]} (lower is better)", title=title)
+    style.label_axes(ax, x=penalty, y=f"{CRITERIA.get(criterion, criterion)} (lower is better)", title=title)
     style.side_legend(ax, ncols=-(-len(groups) // 14))
     return ax
 

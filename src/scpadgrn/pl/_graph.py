@@ -22,7 +22,7 @@ from ._select import edge_count
 HEADER = 30  # above each panel
 LEGEND_WIDTH = 125
 GENE_WIDTH = 37  # the side of the square that a gene, its heads and its name need
-ROOM = 100  # genes, and edges in a panel, of a figure that is legible on a page
+ROOM = 100  # the genes of a figure that is legible on a page
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Scene:
         self.marked, self.pinned = marked[self.genes], pinned[self.genes]
         self.degree = np.array([panel.degree(len(names))[self.genes] for panel in panels])
         weight = np.concatenate([panel.weight[panel.shown] for panel in panels])
-        self.xy = layout(len(self.genes), *np.searchsorted(self.genes, ends), weight)
+        self.xy = layout(len(self.genes), np.searchsorted(self.genes, ends), weight)
         self.widths = text_widths(self.names)
         self.ring = len(self.genes) <= RING
         self.font = 8.5 if self.ring else 7.0
@@ -63,15 +63,16 @@ class Scene:
         """The radius of the best-connected gene, which `draw` fits to the panel."""
 
     def canvas(self, n_panels: int, ncols: int, legend_rows: int = 8) -> tuple[Figure, list[Axes]]:
-        """A figure with square panels large enough for the genes, and room for the legend on the right."""
+        """A figure with panels large enough for the genes, and room for the legend on the right."""
         count, typical = len(self.genes), np.median(self.widths) if len(self.genes) else 0
-        side = 150 + 6 * count if self.ring else min(GENE_WIDTH * np.sqrt(count), 900) * max(1, typical / 4.5) ** 0.5
-        side = max(max(side, 190) + 2 * self._margin(), 17 * legend_rows)
+        side = 110 + 6 * count if self.ring else min(GENE_WIDTH * np.sqrt(count), 900) * max(1, typical / 4.5) ** 0.5
+        across, up = max(side, 165) + 2 * self._margins()
+        up = max(up, 17 * legend_rows)
         nrows, ncols = style.grid_shape(n_panels, ncols)
-        width, height = ncols * side + LEGEND_WIDTH, nrows * (side + HEADER)
+        width, height = ncols * across + LEGEND_WIDTH, nrows * (up + HEADER)
         figure = plt.figure(figsize=(width / 72, height / 72), layout="none")
-        corners = [(i % ncols * side, height - (i // ncols + 1) * (side + HEADER)) for i in range(n_panels)]
-        return figure, [figure.add_axes((x / width, y / height, side / width, side / height)) for x, y in corners]
+        corners = [(i % ncols * across, height - (i // ncols + 1) * (up + HEADER)) for i in range(n_panels)]
+        return figure, [figure.add_axes((x / width, y / height, across / width, up / height)) for x, y in corners]
 
     def draw(self, ax: Axes, index: int, title: str, *, legend_inside: bool = False) -> None:
         """Draw one panel, and say what it leaves out."""
@@ -81,15 +82,15 @@ class Scene:
         limit = np.array([width - strip, height]) / 2
         ax.set(xlim=(-limit[0], limit[0] + strip), ylim=(-limit[1], limit[1]), aspect="equal")
         ax.set_axis_off()
-        reach = np.maximum(limit - [self._margin(), 26 if self.ring else 16], limit / 2)
-        xy = self.xy * np.minimum(reach, reach.min() * 1.25)
-        spacing = reach.min() * np.sqrt(np.pi / max(len(xy), 12))
-        self.largest = float(np.clip(0.2 * spacing, 2, 9))
+        reach = np.maximum(limit - self._margins(), limit / 2).min()
+        xy = self.xy * reach
+        spacing = reach * np.sqrt(np.pi / max(len(xy), 12))
+        self.largest = float(np.clip(0.23 * spacing, 2, 9))
 
         source, target = (np.searchsorted(self.genes, end[panel.shown]) for end in (panel.source, panel.target))
         active = self.pinned | np.isin(np.arange(len(xy)), [source, target])
         radius = np.where(active, self._radius(self.degree[index]), 1.0)
-        edges = arrows(xy, radius, source, target, panel.weight[panel.shown] > 0, np.clip(0.15 * spacing, 3, 6))
+        edges = arrows(xy, radius, source, target, panel.weight[panel.shown] > 0, np.clip(0.16 * spacing, 3, 6))
         colour, thickness = panel.colour[panel.shown], 1.0 if self.ring else 0.7
         glow = edges.curves[panel.confirmed[panel.shown]]
         ax.add_collection(
@@ -103,8 +104,11 @@ class Scene:
 
         named = np.lexsort([-self.degree[index], ~self.marked, ~active])[: active.sum()]
         sizes = self.font * np.column_stack([self.widths, np.ones(len(xy))])
-        unnamed = draw_labels(ax, self.names[named], sizes[named], xy[named], radius[named], edges, limit)
-        note = edge_count(panel.shown.sum(), len(panel.shown)) + (f", {unnamed} genes unnamed" if unnamed else "")
+        ink = np.where(self.marked, style.ACCENT, "black")
+        unnamed = draw_labels(ax, self.names[named], sizes[named], ink[named], xy[named], radius[named], edges, limit)
+        note = edge_count(panel.shown.sum(), len(panel.shown)) + (
+            f", {unnamed} of {len(named)} genes unnamed" if unnamed else ""
+        )
         middle = limit[0] / width
         ax.set_title(style.plain(title), fontsize=style.LARGE, x=middle, pad=14)
         ax.text(middle, 1, note, transform=ax.transAxes, ha="center", va="bottom", size=style.SMALL, color=style.MUTED)
@@ -120,19 +124,20 @@ class Scene:
         for degree in np.unique(np.ceil([top / 10, top / 2, top]).astype(int)) if top else ():
             handles.append(_node(float(self._radius(degree)), "white", f"Degree {degree:,}"))
         heads = {edge: HandlerLine2D(marker_pad=0.1, numpoints=2) for edge in edges}
-        parent.legend(handles=handles, handler_map=heads, loc="center right", labelspacing=1, **style.LEGEND)
+        legend = parent.legend(handles=handles, handler_map=heads, loc="center right", labelspacing=1, **style.LEGEND)
+        plt.setp(legend.get_lines()[: len(edges)], markevery=[1])
 
     def _radius(self, degree: np.ndarray) -> np.ndarray:
         """A node's area grows in step with its degree."""
         return self.largest * np.sqrt(0.08 + 0.92 * degree / self.degree.max(initial=1))
 
-    def _margin(self) -> float:
-        """Beside the outermost nodes, for their names."""
-        return 14 + (min(self.widths.max(initial=0), 12) * self.font if self.ring else 8)
+    def _margins(self) -> np.ndarray:
+        """Beside and above the outermost nodes, for their names."""
+        return np.array([16 + min(self.widths.max(initial=0), 12) * self.font, 28] if self.ring else [26, 16])
 
 
 def room(ax: Axes | None) -> int:
-    """How many genes, and edges, stay legible."""
+    """How many genes stay legible."""
     if ax is None:
         return ROOM
     width, height = style.size_in_points(ax)
@@ -142,7 +147,7 @@ def room(ax: Axes | None) -> int:
 def sign_keys(activation: str, repression: str) -> list[Artist]:
     """Legend entries for the two heads, in these colours."""
     return [
-        Line2D([], [], color=colour, lw=1, marker=marker, markevery=[-1], ms=size, mew=1.4, label=label)
+        Line2D([], [], color=colour, lw=1, marker=marker, ms=size, mew=1.4, label=label)
         for colour, marker, size, label in [(activation, ">", 4, "Activation"), (repression, "|", 7, "Repression")]
     ]
 

@@ -9,13 +9,13 @@ RING = 16  # up to this many genes stand on a circle
 ASSIGNED = 500  # past this many, a force layout and its assignment to places cost too much
 
 
-def layout(n_genes: int, source: np.ndarray, target: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Genes × 2. Genes joined by large absolute weights lie close together."""
-    places = _places(n_genes)
+def layout(n_genes: int, ends: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Genes × 2, for edges whose `ends` are 2 × edges. Genes joined by large absolute weights lie close together."""
+    places, (source, target) = _places(n_genes), ends
     if not len(source):
         return places
     if n_genes > ASSIGNED:  # the best connected in the middle
-        degree = np.bincount(np.concatenate([source, target]), minlength=n_genes)
+        degree = np.bincount(ends.ravel(), minlength=n_genes)
         return places[np.argsort(np.argsort(-degree, kind="stable"))]
 
     pull = np.zeros((n_genes, n_genes))

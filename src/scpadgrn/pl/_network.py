@@ -1,6 +1,7 @@
 """The network of each interval."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ def network(
     reference: Edges | None = None,
     interval: int | Sequence[int] | None = None,
     max_edges: int | None = None,
-    ncols: int = 3,
+    ncols: int | None = None,
     gene_symbols: str | None = None,
     key: str = "dgrn",
     ax: Axes | None = None,
@@ -50,11 +51,11 @@ def network(
     reference
         Known edges, as a table of `source` and `target` or its path. Those that it lists are underlaid in yellow.
     interval
-        The interval or intervals to draw, counted from 0. The layout stays that of all intervals.
+        The interval or intervals to draw, counted from 0. By default, all.
     max_edges
-        The most edges in a panel, by score. By default as many as stay legible, at most 100.
+        The most edges in a panel, by score. By default as many as stay legible, at most 80.
     ncols
-        The most panels in a row.
+        The most panels in a row. By default the grid is about square.
     gene_symbols
         The column of `var` that names and labels the genes.
     key
@@ -73,23 +74,25 @@ def network(
     >>> spg.tl.infer_network(adata, "time")
     >>> figure = spg.pl.network(adata, ["G0", "G1"], neighbors=True, reference=adata.uns["reference"])
     """
-    style.check_count("ncols", ncols)
     titles = interval_titles(adata, key)
-    wanted = range(len(titles)) if interval is None else np.atleast_1d(interval).tolist()
+    wanted = list(range(len(titles))) if interval is None else np.atleast_1d(interval).tolist()
     for index in wanted:
         check_interval(index, len(titles))
     if not wanted or (ax is not None and len(wanted) > 1):
         raise ValueError(f"Cannot draw {len(wanted)} intervals here. Choose one with interval=, or leave out `ax`.")
+    ncols = max(3, int(np.ceil(np.sqrt(len(wanted))))) if ncols is None else ncols
+    style.check_count("ncols", ncols)
     net = read_subnetwork(adata, key, genes, neighbors=neighbors, reference=reference, gene_symbols=gene_symbols)
+    net = replace(net, weight=net.weight[wanted], score=net.score[wanted], called=net.called[wanted])
     scene = network_scene(net, marked_genes(adata, net, highlight, neighbors, gene_symbols), max_edges, room(ax))
 
     if ax is not None:
-        scene.draw(ax, wanted[0], titles[wanted[0]], legend_inside=True)
+        scene.draw(ax, 0, titles[wanted[0]], legend_inside=True)
         network_legend(scene, ax)
         return ax
     figure, axes = scene.canvas(len(wanted), ncols)
-    for each, index in zip(axes, wanted, strict=True):
-        scene.draw(each, index, titles[index])
+    for panel, index in enumerate(wanted):
+        scene.draw(axes[panel], panel, titles[index])
     network_legend(scene, figure)
     return axes[0] if isinstance(interval, int | np.integer) else figure
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from ._style import check_count
 
-FEWEST_EDGES = 20  # a panel keeps these, however many genes that brings
+EDGES_PER_GENE = 0.8
+FEWEST_EDGES = 10  # a panel keeps these, however many genes that brings
 
 
 def strongest(
@@ -12,7 +13,7 @@ def strongest(
 ) -> np.ndarray:
     """Panels × pairs: each panel's `max_edges` best-scored calls.
 
-    By default that is as many as `room` allows, which bounds a panel's edges and the genes of all panels together.
+    By default that is as many as suit `room` genes, and bring no more than that into all panels together.
     """
     rank = np.full(called.shape, np.inf)
     for ranks, scores, calls in zip(rank, score, called, strict=True):
@@ -22,7 +23,7 @@ def strongest(
         order = np.argsort(best)
         entries = np.sort(np.unique(np.concatenate([source, target])[order], return_index=True)[1])
         crowded = best[order[entries[room]]] if len(entries) > room else np.inf
-        max_edges = int(min(room, max(crowded, FEWEST_EDGES)))
+        max_edges = int(min(EDGES_PER_GENE * room, max(crowded, FEWEST_EDGES)))
     check_count("max_edges", max_edges)
     return rank < max_edges
 

@@ -122,7 +122,7 @@ def p_text(pvalue: float, name: str = "p") -> str:
 
 
 def size_in_points(ax: Axes) -> np.ndarray:
-    return ax.bbox.size * 72 / ax.figure.dpi
+    return np.array(ax.bbox.size) * 72 / ax.figure.dpi
 
 
 def check_count(name: str, value: int) -> None:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from scipy import sparse
 
 from .._data.columns import some
 from .._data.gene_sets import GeneSets, match_sets
@@ -10,8 +11,11 @@ from .._data.options import Rng, as_seed, writable
 from .._data.store import read_fit, write_result
 from .._log import logger
 from .._model.dgie import against_random_sets, set_sizes
+from .._model.links import Links
 from ..get import intervals
 from ._sets import Sign, adjusted, called_links, check_n_random, named_sets, tidy
+
+DRAWS_PER_TEST = 25  # lets a lone discovery reach an adjusted p-value of 1/25
 
 
 def dgie(
@@ -40,7 +44,8 @@ def dgie(
     sign
         Count `"all"` edges, or only the `"activating"` or `"repressing"` ones.
     n_random
-        Random sets of each size. No p-value falls below 1 / (`n_random` + 1).
+        Random sets of each size. Where a set beats them all, and yet they are too few for it to survive
+        correction over the sets, 25 are drawn for each set tested.
     rng
         Seed or generator for the random sets.
     gene_symbols
@@ -75,18 +80,24 @@ def dgie(
     if len(isolated := rows.query("n_found > 0 and n_connected == 0")["gene_set"]):
         logger.warning(f"{len(isolated)} gene sets have no gene with an edge, and get NaN: {some(isolated)}.")
 
-    columns = against_random_sets(links, sets.members, n_random, np.random.default_rng(seed))
-    columns |= {"padj": adjusted(columns["pvalue"]), "trend_padj": adjusted(columns["trend_pvalue"])}
+    columns = _tests(links, sets.members, n_random, seed)
     table = tidy(rows, intervals(adata, key=key), columns | {"n_edges": links.n_edges})
-    if ((table["pvalue"] <= 1 / (n_random + 1)) & (table["padj"] > 0.05)).any():
-        logger.warning(
-            f"Some sets beat all {n_random} random sets, which are too few to survive correction over {len(rows)} "
-            f"sets. Pass n_random={20 * len(rows)} or more."
-        )
-
-    first = ["gene_set", "interval", "start", "end", "dgie", "expected", "expected_low", "expected_high", "pvalue"]
     row, gene = sets.members.nonzero()
     members = pd.DataFrame({"set": row, "gene": pd.Categorical.from_codes(gene, fit.genes.astype(object))})
-    tables = {"scores": table[list(dict.fromkeys([*first, "padj", *columns, *table]))], "members": members}
+    counts = [name for name in table if name.startswith("n_")]
+    tables = {"scores": table[[*table.columns.drop(counts), *counts]], "members": members}
     write_result(adata, key, "dgie", tables, {"sign": sign, "n_random": n_random, "seed": seed})
     return adata if copy else None
+
+
+def _tests(links: Links, members: sparse.csr_array, n_random: int, seed: int) -> dict[str, np.ndarray]:
+    """The scores and their tests, with more random sets for the p-values that need them, and corrected."""
+    columns = against_random_sets(links, members, n_random, np.random.default_rng(seed))
+    n_more, tests = DRAWS_PER_TEST * members.shape[0], ("pvalue", "trend_pvalue")
+    coarse = {test: (columns[test] <= 1 / (n_random + 1)) & (adjusted(columns[test]) > 0.05) for test in tests}
+    again = np.flatnonzero(np.hstack(list(coarse.values())).any(axis=1))
+    if len(again):
+        finer = against_random_sets(links, members[again], n_more, np.random.default_rng(seed))
+        for test in tests:
+            columns[test][again] = np.where(coarse[test][again], finer[test], columns[test][again])
+    return columns | {"padj": adjusted(columns["pvalue"]), "trend_padj": adjusted(columns["trend_pvalue"])}

@@ -71,7 +71,7 @@ def key_regulators(
         raise ValueError(f"Key regulators are found for one gene set, but got {len(sets)}. Pass one set's genes.")
     if fit.network.n_intervals < 2:
         raise ValueError("DGIE cannot vary over 1 interval: key regulators need a fit on at least 3 time points.")
-    members = np.flatnonzero(gene_mask(adata, fit.genes, *sets.values(), gene_symbols))
+    members = np.flatnonzero(gene_mask(adata, fit.genes, next(iter(sets.values())), gene_symbols))
     links = called_links(fit, sign)
 
     found = core.key_regulators(links, members)

@@ -33,13 +33,17 @@ const cy = cytoscape({
         "background-color": (node) => (data.marked[node.data("gene")] ? colours.accent : colours.neutral),
         "border-width": 1,
         "border-color": "#444",
-        "font-size": 14,
+        "font-size": 17,
         "text-margin-y": -9,
         "text-outline-color": "white",
         "text-outline-width": 2,
       },
     },
     { selector: "node[!active]", style: { opacity: 0.25 } },
+    {
+      selector: "node[?searched]", // large, to make room for the heads
+      style: { width: 130, height: 130, opacity: 1, "font-size": 22, "text-valign": "center", "text-margin-y": 0 },
+    },
     {
       selector: "edge",
       style: {
@@ -50,6 +54,7 @@ const cy = cytoscape({
         "target-arrow-color": "data(colour)",
         "target-arrow-shape": "data(head)",
         "target-distance-from-node": 2,
+        "arrow-scale": 1.25,
       },
     },
     {
@@ -74,11 +79,11 @@ function show(gene) {
   view = { gene, edges, scores, totals: gene < 0 ? data.totals : calls.map((list) => list.length) };
 
   const places = Object.entries(gene < 0 ? data.places : around(gene, edges.flat()));
-  const radius = 100 + 42 * Math.sqrt(places.length);
+  const radius = 150 + 35 * Math.sqrt(places.length);
   cy.elements().remove();
   cy.add(
     places.map(([g, [x, y]]) => ({
-      data: { id: `g${g}`, gene: Number(g), name: names[g], size: 20 },
+      data: { id: `g${g}`, gene: Number(g), name: names[g], size: 20, searched: Number(g) === gene },
       position: { x: radius * x, y: -radius * y },
     })),
   );
@@ -118,8 +123,7 @@ function draw() {
       })),
     );
     cy.nodes().forEach((node) => {
-      const gene = node.data("gene");
-      node.data({ size: 28 * Math.sqrt(0.1 + (0.9 * degree[gene]) / top), active: node.degree() || gene === view.gene });
+      node.data({ size: 28 * Math.sqrt(0.1 + (0.9 * degree[node.data("gene")]) / top), active: node.degree() });
     });
   });
 

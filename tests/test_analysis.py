@@ -1,0 +1,269 @@
+from itertools import combinations, pairwise
+
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import scpadgrn as spg
+
+TOOLS = ["dgie", "key_regulators", "hub_enrichment", "differential_network"]
+
+
+def random_stack(n_genes=30, n_intervals=4, density=0.15, seed=0):
+    """Signed networks whose regulators differ widely in degree."""
+    rng = np.random.default_rng(seed)
+    shape = (n_intervals, n_genes, n_genes)
+    present = rng.random(shape) < density * rng.exponential(size=(n_intervals, 1, n_genes))
+    return rng.normal(size=shape) * present * ~np.eye(n_genes, dtype=bool)
+
+
+def names(positions):
+    return [f"g{i}" for i in positions]
+
+
+def plain_dgie(called, genes):
+    """The paper's formula, edge by edge."""
+    edges = [list(zip(*np.nonzero(matrix), strict=True)) for matrix in called]
+    vertices = {gene for interval in edges for edge in interval for gene in edge}
+    inside = vertices & set(genes)
+    touching = [sum(a in inside or b in inside for a, b in interval) for interval in edges]
+    return np.array(touching) / len(inside) / (np.array([len(interval) for interval in edges]) / len(vertices))
+
+
+@pytest.mark.parametrize(
+    ("number", "scores", "regulators"),
+    [
+        (1, [1.6220, 1.7782, 1.7053, 1.8952], ["BHLHE40", "FOXA2", "DNMT3L", "MSX2"]),
+        (2, [1.5963, 1.5994, 1.6411], ["Tax1bp3", "Scx", "Fos", "Myc"]),
+        (3, [1.5739, 1.4799, 1.6128, 1.7130, 1.6912], ["SOX5", "MEIS2", "HOXB3", "TCF7L1"]),
+    ],
+)
+def test_authors_networks(shared, fitted, number, scores, regulators):
+    data = np.load(shared / "authors" / f"dataset{number}.npz")
+    adata = fitted(data["A"], data["genes"])
+    spg.tl.call_edges(adata, cutoff=float(data["cutoff"]))
+    spg.tl.dgie(adata, data["differentiation_genes"])
+    spg.tl.key_regulators(adata, data["differentiation_genes"])
+    assert spg.get.dgie(adata)["dgie"].tolist() == pytest.approx(scores, abs=5e-5)
+    assert spg.get.key_regulators(adata)["gene"][:4].tolist() == regulators
+    data.close()
+
+
+@pytest.mark.parametrize("sign", ["all", "activating", "repressing"])
+def test_dgie_follows_the_formula(fitted, sign):
+    stack = random_stack()
+    stack[:, 3] = stack[:, :, 3] = 0
+    adata = fitted(stack)
+    sets = {"a/b": range(8), "one": [5], "all": range(30)}
+    spg.tl.dgie(adata, {name: [*names(genes), "absent", "absent", " G5"] for name, genes in sets.items()}, sign=sign)
+    called = {"all": stack != 0, "activating": stack > 0, "repressing": stack < 0}[sign]
+    table = spg.get.dgie(adata).set_index("gene_set")
+    for name, genes in sets.items():
+        scores = plain_dgie(called, genes)
+        assert table.loc[name, "dgie"].tolist() == pytest.approx(scores)
+        assert table.loc[name, "trend"].tolist() == pytest.approx([np.polyfit(range(4), scores, 1)[0]] * 4)
+    assert table.loc["a/b", ["n_genes", "n_found", "n_connected"]].iloc[0].tolist() == [9, 8, 7]
+    assert (table.loc["all", ["pvalue", "trend_pvalue"]] == 1).all(axis=None)
+
+
+def test_dgie_tests_match_all_sets_of_the_size(fitted):
+    stack = random_stack(11, density=0.4)
+    adata = fitted(stack)
+    spg.tl.dgie(adata, names([0, 1, 2, 3]))
+    table = spg.get.dgie(adata)
+    null = np.array([plain_dgie(stack != 0, genes) for genes in combinations(range(11), 4)])
+    slopes = np.abs(np.polyfit(range(4), null.T, 1)[0])
+    assert table["expected"].tolist() == pytest.approx(null.mean(axis=0))
+    assert table["pvalue"].tolist() == pytest.approx((null >= null[0] - 1e-9).mean(axis=0), abs=0.02)
+    assert table["trend_pvalue"][0] == pytest.approx((slopes >= slopes[0] - 1e-9).mean(), abs=0.02)
+    assert (
+        (null >= table["expected_low"].values - 1e-9) & (null <= table["expected_high"].values + 1e-9)
+    ).mean() > 0.93
+
+
+@pytest.mark.parametrize(("density", "lowest"), [(0.1, 0.035), (0.003, 0.015)])
+def test_dgie_is_calibrated_on_random_sets(fitted, density, lowest):
+    adata, rng = fitted(random_stack(100, density=density)), np.random.default_rng(1)
+    spg.tl.dgie(adata, {i: names(rng.choice(100, rng.integers(5, 40), replace=False)) for i in range(3000)})
+    table = spg.get.dgie(adata)
+    for test in "pvalue", "trend_pvalue":
+        assert lowest < (table[test] <= 0.05).mean() < 0.062
+        assert 0.4 < (table[test] <= 0.5).mean() < 0.53
+    first = table.query("interval == 0").dropna()
+    assert first["padj"].tolist() == pytest.approx(stats.false_discovery_control(first["pvalue"]))
+
+
+def test_one_true_set_is_found_among_many(fitted):
+    stack, rng = random_stack(100, density=0.02), np.random.default_rng(1)
+    stack[3, 10:, :10] = 1
+    adata = fitted(stack)
+    sets = {i: names(rng.choice(100, 10, replace=False)) for i in range(1000)}
+    spg.tl.dgie(adata, sets | {"true": names(range(10))})
+    table = spg.get.dgie(adata)
+    assert table.query("padj <= 0.05")[["gene_set", "interval"]].to_numpy().tolist() == [["true", 3]]
+    assert set(table.query("trend_padj <= 0.05 and trend > 0")["gene_set"]) == {"true"}
+
+
+def test_nothing_to_score_is_nan_with_a_warning(fitted, caplog):
+    stack = random_stack()
+    stack[1] = stack[:, 3] = stack[:, :, 3] = 0
+    adata = fitted(stack)
+    sets = {"fine": names(range(4, 12)), "absent": ["x"], "empty": [], "isolated": ["g3"]}
+    spg.tl.dgie(adata, sets)
+    spg.tl.hub_enrichment(adata, sets)
+    table = spg.get.dgie(adata)
+    defined = (table["gene_set"] == "fine") & (table["interval"] != 1)
+    for column in "dgie", "expected", "expected_high", "pvalue", "padj":
+        assert table[column].notna().equals(defined)
+    assert table["trend_pvalue"].notna().equals(table["gene_set"] == "fine")
+    hubs = spg.get.hub_enrichment(adata)
+    assert hubs["share"].isna().equals((hubs["n_found"] == 0) | (hubs["interval"] == 1))
+    for words in "no modelled gene", "no edges to count", "no gene with an edge":
+        assert words in caplog.text
+
+
+def test_a_network_without_edges(fitted, caplog):
+    adata = fitted(np.zeros((3, 5, 5)))
+    for tool in TOOLS:
+        getattr(spg.tl, tool)(adata, ["g0", "g1"])
+    assert spg.get.dgie(adata)[["dgie", "pvalue", "trend"]].isna().all(axis=None)
+    assert spg.get.hub_enrichment(adata)["share"].isna().all()
+    assert spg.get.key_regulators(adata).empty
+    assert spg.get.differential_network(adata).empty
+    assert "No key regulators" in caplog.text
+
+
+def test_key_regulators_follow_the_procedure(fitted):
+    stack = random_stack(seed=3)
+    stack[1] = 0
+    adata, genes = fitted(stack), set(range(12))
+    spg.tl.key_regulators(adata, names(genes))
+    table = spg.get.key_regulators(adata)
+
+    def deviation(removed):
+        return plain_dgie(stack[[0, 2, 3]] != 0, genes - set(removed)).std(ddof=1)
+
+    ranked = sorted(genes, key=lambda gene: deviation([gene]))
+    path = [deviation(ranked[:d]) for d in range(12)]
+    size = next(d for d, (before, after) in enumerate(pairwise(path)) if after >= before)
+    assert table["gene"].tolist() == names(ranked)
+    assert table["sd_without"].tolist() == pytest.approx([deviation([gene]) for gene in ranked])
+    assert [table["sd"][0], *table["sd_cumulative"][:-1]] == pytest.approx(path)
+    assert table.query("in_complex")["gene"].tolist() == names(ranked[:size])
+    by_interval = spg.get.key_regulators(adata, by_interval=True)
+    assert by_interval.groupby("rank")["dgie_without"].std().tolist() == pytest.approx(table["sd_without"].tolist())
+
+
+def test_planted_regulators_are_significant(fitted):
+    stack = random_stack(100, density=0.03)
+    stack[2:, 30:, :3] = 1
+    adata = fitted(stack)
+    spg.tl.key_regulators(adata, names(range(12)))
+    table = spg.get.key_regulators(adata)
+    assert set(table["gene"][:3]) == {"g0", "g1", "g2"}
+    assert table["in_complex"].sum() in (2, 3)
+    assert table["complex_pvalue"][0] < 0.01
+
+
+def test_complexes_in_noise_are_calibrated(fitted):
+    adata, rng, best = fitted(random_stack(60)), np.random.default_rng(2), []
+    for seed in range(150):
+        spg.tl.key_regulators(adata, names(rng.choice(60, 15, replace=False)), n_random=100, rng=seed)
+        best.append(spg.get.key_regulators(adata).iloc[0])
+    best = pd.DataFrame(best)
+    assert best["in_complex"].mean() > 0.9
+    for test in "pvalue", "complex_pvalue":
+        assert stats.kstest(best[test], "uniform").pvalue > 0.01
+
+
+def test_hub_enrichment(fitted):
+    stack = random_stack()
+    adata = fitted(stack)
+    spg.tl.hub_enrichment(adata, names(range(9)), k=[5, 100])
+    for row in spg.get.hub_enrichment(adata).itertuples():
+        strength = np.abs(stack[row.interval]) + np.abs(stack[row.interval]).T
+        degree = (stack[row.interval] != 0).sum(0) + (stack[row.interval] != 0).sum(1)
+        top = sorted(np.flatnonzero(degree), key=lambda gene: (-degree[gene], -strength[gene].sum()))[: row.k]
+        both = sum(gene < 9 for gene in top)
+        fisher = stats.fisher_exact([[both, len(top) - both], [9 - both, 21 - len(top) + both]], "greater")
+        assert (row.share, row.expected, row.pvalue) == pytest.approx((both / len(top), 0.3, fisher.pvalue))
+
+
+def test_differential_network(fitted):
+    stack = np.zeros((3, 5, 5))
+    stack[:, 1, 0] = [1, 1, 1]
+    stack[:, 2, 0] = [0, 2, 0]
+    stack[:, 0, 3] = [3, -3, -3]
+    stack[:, 4, 0] = [4, 0, -4]
+    stack[:, 4, 3] = [5, 0, 0]
+    adata = fitted(stack)
+    reference = pd.DataFrame({"source": ["G0", "G0"], "target": ["G2", "G3"]})
+    spg.tl.differential_network(adata, "g0", reference=reference)
+    table = spg.get.differential_network(adata)
+    assert table[["change", "interval", "source", "target", "weight", "confirmed"]].to_numpy().tolist() == [
+        ["exclusive", 1, "g0", "g2", 2, True],
+        ["gained", 1, "g0", "g2", 2, True],
+        ["gained", 2, "g0", "g4", -4, False],
+        ["lost", 1, "g0", "g4", 4, False],
+        ["lost", 2, "g0", "g2", 2, True],
+        ["reversed", 1, "g3", "g0", -3, False],
+    ]
+    counts = spg.get.differential_network(adata, counts=True)
+    assert counts["n_edges"].tolist() == [0, 1, 0, 1, 1, 1, 1, 1, 0]
+    assert counts["n_confirmed"].tolist() == [0, 1, 0, 1, 0, 0, 1, 0, 0]
+    assert counts["expected"].tolist() == [0, 0.5, 0, 0.5, 0.5, 0.5, 0.5, 0, 0]
+    spg.tl.differential_network(adata)
+    assert len(spg.get.differential_network(adata).query("change == 'exclusive'")) == 2
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+def test_results_do_not_depend_on_how_data_is_held(fitted, tool, tmp_path):
+    run, read = getattr(spg.tl, tool), getattr(spg.get, tool)
+    adata = fitted(np.sign(random_stack(density=0.05)), labels=["0h", "6h", "1d", "2d", "4d"])  # many ties
+    genes = names(range(12))
+    done = run(adata, genes, copy=True)
+    assert tool not in adata.uns["dgrn"]
+
+    shuffled = adata[:, np.random.default_rng(0).permutation(30)].copy()
+    shuffled.var["symbol"] = "S" + shuffled.var_names
+    done.write_h5ad(tmp_path / "data.h5ad")
+    for other in (
+        run(shuffled, [f" s{gene}" for gene in genes[::-1]], gene_symbols="symbol", copy=True),
+        run(shuffled, shuffled.var_names.isin(genes), copy=True),
+        anndata.read_h5ad(tmp_path / "data.h5ad"),
+    ):
+        pd.testing.assert_frame_equal(read(other), read(done), check_dtype=False)
+    with pytest.raises(ValueError, match="stale"):
+        read(done[:, 1:])
+
+
+def test_sets_from_a_gmt_file(fitted, tmp_path):
+    adata, path = fitted(random_stack()), tmp_path / "sets.gmt"
+    path.write_text("first set\t\tg0\tg1\tg2\nsecond\tabout\tg3\tg4\tg5\tg6\tg7\n")
+    spg.tl.dgie(adata, str(path))
+    alone = spg.get.dgie(spg.tl.dgie(adata, names(range(3)), copy=True))
+    assert spg.get.dgie(adata).query("gene_set == 'first set'")["pvalue"].tolist() == alone["pvalue"].tolist()
+    with pytest.raises(ValueError, match="one gene set, but got 2"):
+        spg.tl.key_regulators(adata, path)
+
+
+@pytest.mark.parametrize(
+    ("tool", "genes", "options", "message"),
+    [
+        *((tool, ["x", "y"], {}, "None of the 2 given genes") for tool in TOOLS[::2]),
+        ("dgie", [], {}, "None of the 0 given genes"),
+        ("dgie", [True, False], {}, "each of the 30 genes"),
+        ("dgie", "g0", {"sign": "up"}, "'activating'"),
+        ("dgie", "g0", {"n_random": 0}, "positive integer"),
+        ("hub_enrichment", "g0", {"k": 0}, "positive integers"),
+        ("key_regulators", "g0", {}, "3 time points"),
+        ("differential_network", "g0", {}, "3 time points"),
+    ],
+)
+def test_bad_input(fitted, tool, genes, options, message):
+    adata = fitted(random_stack(n_intervals=1))
+    with pytest.raises(ValueError, match=message):
+        getattr(spg.tl, tool)(adata, genes, **options)
+    assert tool not in adata.uns["dgrn"]

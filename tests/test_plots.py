@@ -1,0 +1,207 @@
+from io import BytesIO
+from itertools import combinations
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
+from matplotlib.text import Text
+from PIL import Image
+
+import scpadgrn as spg
+from scpadgrn.pl._style import ACCENT, ACTIVATION, REPRESSION
+
+ONE_PANEL = ["dgie", "differential_network", "edge_dynamics", "regulator_activity", "clusters", "tuning", "convergence"]
+BY_GENE = ["network", "key_regulators", "differential_network", "edge_dynamics", "regulator_activity"]
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+@pytest.fixture(scope="module")
+def analysed(fitted):
+    """Build a random network with every result."""
+
+    def build(n_genes=10, n_intervals=3, n_pairs=30, genes=None, labels=None):
+        rng, stack = np.random.default_rng(0), np.zeros((n_intervals, n_genes, n_genes))
+        weight = rng.normal(size=n_pairs) * rng.uniform(0.5, 1.5, (n_intervals, n_pairs))
+        stack[:, *rng.integers(n_genes, size=(2, n_pairs))] = weight * (rng.random(weight.shape) < 0.6)
+        adata = fitted(stack, genes, labels=labels)
+        chosen = adata.var_names[:6]
+        spg.tl.dgie(adata, {"$^$ set": chosen}, n_random=200)
+        spg.tl.evaluate(adata, pd.DataFrame({"source": chosen[:-1], "target": chosen[1:]}))
+        if n_intervals > 1:
+            spg.tl.key_regulators(adata, chosen, n_random=50)
+            spg.tl.differential_network(adata, chosen)
+        return adata
+
+    return build
+
+
+def part(ax, name):
+    return next(artist for artist in ax.get_children() if artist.get_gid() == name)
+
+
+def labels(ax):
+    return [text for text in ax.texts if text.get_bbox_patch()]
+
+
+def words(figure):
+    figure.draw_without_rendering()
+    return "\n".join(text.get_text() for text in figure.findobj(Text))
+
+
+def assert_unclipped(figure):
+    figure.draw_without_rendering()
+    box = figure.get_tightbbox()
+    assert (box.min >= -0.02).all()
+    assert (box.max <= figure.get_size_inches() + 0.02).all()
+
+
+def test_heads_show_direction_and_sign(fitted):
+    stack = np.zeros((1, 3, 3))
+    stack[0, 1, 0], stack[0, 2, 1] = 1, -1
+    reference = pd.DataFrame({"source": ["g0", "g2"], "target": ["g1", "g1"]})
+    ax = spg.pl.network(fitted(stack), interval=0, highlight="g2", reference=reference)
+    nodes, heads = part(ax, "genes"), part(ax, "heads")
+    arrow, tee = (path.vertices[:4] for path in heads.get_paths())
+    nearest = [np.linalg.norm(nodes.get_offsets() - head.mean(0), axis=1).argmin() for head in (arrow, tee)]
+    assert nearest == [1, 2]
+    assert not np.allclose(arrow[0] + arrow[2], arrow[1] + arrow[3])
+    assert np.allclose(tee[0] + tee[2], tee[1] + tee[3])  # a rectangle
+    assert [to_hex(colour).upper() for colour in heads.get_facecolor()] == [ACTIVATION, REPRESSION]
+    assert [to_hex(colour) == ACCENT for colour in nodes.get_facecolor()] == [False, False, True]
+    assert nodes.get_widths()[1] > nodes.get_widths()[0]
+    np.testing.assert_array_equal(part(ax, "confirmed").get_segments(), part(ax, "edges").get_segments()[:1])
+
+
+@pytest.mark.parametrize(("n_genes", "n_intervals", "n_pairs"), [(10, 12, 60), (100, 4, 2000), (2000, 1, 100_000)])
+def test_networks_are_legible(analysed, n_genes, n_intervals, n_pairs):
+    figure = spg.pl.network(analysed(n_genes, n_intervals, n_pairs))
+    assert_unclipped(figure)
+    assert len(figure.axes) == n_intervals
+    assert ("strongest" in words(figure)) == (n_genes > 10)
+    assert "unnamed" not in words(figure)
+    legend = figure.legends[0].get_window_extent()
+    for ax in figure.axes:
+        nodes = part(ax, "genes")
+        np.testing.assert_allclose(nodes.get_offsets(), part(figure.axes[0], "genes").get_offsets())
+        corners = np.vstack([path.vertices for path in part(ax, "heads").get_paths()])
+        assert (np.linalg.norm(corners[:, None] - nodes.get_offsets(), axis=2) > nodes.get_widths() / 2).all()
+        boxes = [text.get_window_extent().padded(-1) for text in labels(ax)]
+        assert not any(a.overlaps(b) for a, b in combinations([*boxes, legend], 2))
+        assert not any(box.count_contains(ax.transData.transform(corners)) for box in boxes)
+
+
+def test_subnetworks_and_the_strongest_edges(fitted):
+    stack = np.zeros((1, 5, 5))
+    stack[0, [1, 2, 3, 4], [0, 1, 2, 3]] = [1, 2, 3, -4]
+    adata = fitted(stack)
+
+    def drawn(*genes, **options):
+        ax = spg.pl.network(adata, *genes, interval=0, **options)
+        return {text.get_text() for text in labels(ax)}, len(part(ax, "heads").get_paths())
+
+    assert drawn(["g0", "g1", "g4"]) == ({"g0", "g1", "g4"}, 1)
+    assert drawn("g1", neighbors=True) == ({"g0", "g1", "g2"}, 2)
+    assert drawn("g3", neighbors=True, max_edges=1) == ({"g3", "g4"}, 1)
+    assert "strongest 1 of 2 edges" in words(plt.gcf())
+
+
+def test_the_picture_does_not_depend_on_gene_order(analysed):
+    adata = analysed(40, 2, 100)
+    assert spg.pl.animate(adata).content == spg.pl.animate(adata[:, ::-1]).content
+
+
+@pytest.mark.parametrize(("n_intervals", "n_pairs"), [(3, 0), (1, 30), (40, 30)])
+def test_every_plot_fits_its_figure(analysed, n_intervals, n_pairs):
+    adata = analysed(10, n_intervals, n_pairs)
+    plots = {*ONE_PANEL, *BY_GENE, "evaluation"}
+    left_out = {1: {"key_regulators", "differential_network"}, 40: {"network"}}.get(n_intervals, set())
+    for name in sorted(plots - left_out):
+        assert_unclipped(getattr(spg.pl, name)(adata).figure)
+
+
+def test_plots_draw_on_given_axes(analysed):
+    adata, (_, axes) = analysed(), plt.subplots(2, 4, figsize=(20, 8))
+    for name, ax in zip([*ONE_PANEL, "network"], axes.flat, strict=True):
+        assert getattr(spg.pl, name)(adata, ax=ax, **({"interval": 1} if name == "network" else {})) is ax
+        assert ax.has_data()
+    assert len(plt.get_fignums()) == 1
+
+
+def test_names_stay_text(analysed):
+    adata = analysed(labels=["$^$", "b", "$_$", "d"])
+    adata.var["symbol"] = [f"${i}^$" for i in range(10)]  # as mathematics, these would fail to parse
+    for name in BY_GENE:
+        assert r"^\$" in words(getattr(spg.pl, name)(adata, gene_symbols="symbol").figure).replace(r"\$^\$", "")
+    for name in "dgie", "clusters", "evaluation":
+        assert r"\$^\$" in words(getattr(spg.pl, name)(adata).figure)
+
+
+def test_dgie_shows_the_table(analysed):
+    adata = analysed()
+    ax, table = spg.pl.dgie(adata), spg.get.dgie(adata)
+    np.testing.assert_array_equal(part(ax, "dgie").get_ydata(), table["dgie"])
+    assert set(ax.collections[0].get_paths()[0].vertices[:, 1]) == {*table["expected_low"], *table["expected_high"]}
+    spg.tl.dgie(adata, {gene: [gene] for gene in adata.var_names}, n_random=50)
+    assert "6 of 10 gene sets" in words(spg.pl.dgie(adata))
+    assert isinstance(spg.pl.dgie(adata, "g1"), Axes)
+    with pytest.raises(KeyError, match="did not score"):
+        spg.pl.dgie(adata, "other")
+
+
+def test_resampled_ranges_are_drawn_if_present(analysed, monkeypatch):
+    adata, dgie, ranking = analysed(), spg.get.dgie, spg.get.key_regulators
+    monkeypatch.setattr(spg.get, "dgie", lambda *a, **k: dgie(*a, **k).assign(low=0.5, high=9))
+    monkeypatch.setattr(spg.get, "key_regulators", lambda *a, **k: ranking(*a, **k).assign(frequency=0.25))
+    assert spg.pl.dgie(adata).get_ylim()[1] > 9
+    assert {bar.get_width() for bar in spg.pl.key_regulators(adata).axes[2].patches} == {0.25}
+
+
+def test_heat_maps_show_the_weights(analysed):
+    adata = analysed()
+    edges = spg.get.edges(adata).assign(edge=lambda e: e["source"] + " → " + e["target"], size=lambda e: e.weight.abs())
+    for plot, rows, values in (spg.pl.edge_dynamics, "edge", "weight"), (spg.pl.regulator_activity, "source", "size"):
+        ax = plot(adata)
+        expected = edges.pivot_table(values, rows, "interval", "sum", fill_value=0)
+        np.testing.assert_allclose(ax.images[0].get_array(), expected.loc[[t.get_text() for t in ax.get_yticklabels()]])
+
+
+def test_clusters_are_on_their_principal_components(fitted):
+    means = np.random.default_rng(0).normal(size=(3, 40, 20)) * 0.8 ** np.arange(40)[:, None]
+    ax = spg.pl.clusters(fitted(np.zeros((2, 40, 40)), clusters=means))
+    points = np.hstack(list(means)).T
+    left, singular, _ = np.linalg.svd(points - points.mean(0), full_matrices=False)
+    drawn = np.vstack([dots.get_offsets() for dots in ax.collections[:3]])
+    np.testing.assert_allclose(np.abs(drawn), np.abs(left * singular)[:, :2], atol=1e-6)
+
+
+def test_animation(analysed, tmp_path):
+    media = spg.pl.animate(analysed(), tmp_path / "network.gif", seconds=0.5)
+    gif = Image.open(BytesIO((tmp_path / "network.gif").read_bytes()))
+    assert (gif.n_frames, gif.info["duration"]) == (3, 500)
+    assert 'src="data:image/gif;base64,R0lGOD' in media._repr_html_()
+    assert not plt.get_fignums()
+    with pytest.raises(ValueError, match=r"End it with \.gif"):
+        media.save(tmp_path / "network.mp4")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"interval": 3}, "0 to 2"),
+        ({"genes": ["x"]}, "None of"),
+        ({"max_edges": 0}, "at least 1"),
+        ({"ncols": 0}, "ncols"),
+    ],
+)
+def test_bad_input_leaves_no_figure(analysed, options, message):
+    with pytest.raises(ValueError, match=message):
+        spg.pl.network(analysed(), **options)
+    assert not plt.get_fignums()
