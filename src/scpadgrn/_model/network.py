@@ -40,3 +40,8 @@ class Network:
         shape = (self.n_genes, self.n_genes)
         edges = sparse.csr_array((self.weight[interval], (self.target, self.source)), shape=shape)
         return edges + sparse.diags_array(self.diagonal[interval])
+
+
+def pair_codes(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """One integer for each pair of gene positions, increasing by target, then source."""
+    return np.asarray(target, np.int64) << 32 | np.asarray(source, np.int64)

@@ -1,0 +1,165 @@
+"""The one call that goes from cells to networks."""
+
+from typing import Any, Literal
+
+from anndata import AnnData
+
+from .._data.course import PSEUDOTIME_KEY, read_course
+from .._data.edge_table import Edges
+from .._data.fit import Fit
+from .._data.masks import Default, Mask
+from .._data.options import Rng, as_seed, writable
+from .._data.prior import prior_params, read_prior
+from .._data.store import check_key, write_fit
+from .._model.cluster import cut_along_pseudotime
+from .._model.methods import fit_paper, fit_transport
+from .._model.tune import check_options
+from .._parallel import workers
+
+
+def infer_network(
+    adata: AnnData,
+    time_key: str,
+    *,
+    pseudotime_key: str | None = PSEUDOTIME_KEY,
+    method: Literal["transport", "paper"] = "transport",
+    layer: str | None = None,
+    mask_var: Mask | Default = Default.highly_variable,
+    mask_obs: Mask = None,
+    regulators: Mask = None,
+    prior: Edges | None = None,
+    prior_mode: Literal["soft", "restrict"] = "soft",
+    gene_symbols: str | None = None,
+    n_clusters: int | None = None,
+    alpha: float | None = None,
+    beta: float | None = None,
+    solver: Literal["exact", "padmm", "admm"] = "exact",
+    criterion: Literal["cv", "bic"] = "cv",
+    check_log: bool = True,
+    rng: Rng = 0,
+    n_jobs: int | None = None,
+    client: Any = None,
+    key_added: str = "dgrn",
+    copy: bool = False,
+) -> AnnData | None:
+    """Infer a signed gene regulatory network for each interval of a time course.
+
+    It clusters the cells, links each time point to the next, tunes the penalties, solves for the matrices A(t) in
+    y(t+1) − y(t) = A(t) y(t) + intercept(t), and calls edges. :doc:`/method` has the details.
+
+    Parameters
+    ----------
+    adata
+        Log-scale expression: dense or sparse; in memory, backed or lazy.
+    time_key
+        The column of `.obs` with each cell's time label, such as 12, "12h" or "day 2", or an ordered categorical.
+    pseudotime_key
+        The column of `.obs` with a pseudotime. The paper's method needs one. The default method uses it, if it is
+        there, to number the clusters and to sample large time points evenly.
+    method
+        "transport" links time points by optimal transport, and is by far the more accurate on sampled cells.
+        "paper" is Eq. 6 of Zheng et al. (2020) on clusters paired by pseudotime rank.
+    layer
+        The layer to use instead of `.X`.
+    mask_var
+        The genes to model: a mask, a boolean column of `.var`, or names. By default `.var["highly_variable"]` if it
+        exists. `None` is all genes.
+    mask_obs
+        The cells to use: a mask, or a boolean column of `.obs`.
+    regulators
+        The modelled genes that may regulate others, given like `mask_var`. By default all.
+    prior
+        Known edges: a table or a file, as :func:`scpadgrn.io.read_edges` takes them. Their signs are not used.
+    prior_mode
+        "soft" lowers the known edges' penalties, as far as the data bear the prior out. "restrict" allows no others.
+    gene_symbols
+        The column of `.var` in which to look gene names up.
+    n_clusters
+        Clusters at each time: by default at most 100 for "transport", whose network does not depend on them, and
+        as in :func:`cluster_cells` for "paper".
+    alpha
+        The penalty on the size of the entries of A(t): more gives fewer edges. `None` tunes it.
+    beta
+        The penalty on their changes between intervals: more gives a steadier network. `None` tunes it.
+    solver
+        For "paper", "padmm" and "admm" are the published solvers, which stop short of the optimum.
+    criterion
+        How "paper" tunes: by cross-validation, or by the paper's BIC.
+    check_log
+        Refuse values that are plainly not on a log scale.
+    rng
+        The seed of the shuffles that set the penalties and the threshold for calls.
+    n_jobs
+        The number of threads, BLAS's included. By default all cores. The result does not depend on it.
+    client
+        A `dask.distributed` client, over which to spread the intervals and blocks of targets.
+    key_added
+        The key of the result. Everything under it is replaced.
+    copy
+        Return a copy instead of writing to `adata`.
+
+    Returns
+    -------
+    `None`, or the copy, with these fields:
+
+    `.varp[f"{key_added}_0"]`, `.varp[f"{key_added}_1"]`, …
+        A(t) for each interval, as CSR matrices over all of `var`. Entry `[i, j]` is the effect of gene j on gene i.
+    `.uns[key_added]`
+        Parameters, time labels, the clusters' means Y(t), scores, calls, and the solver's and tuner's reports.
+        Read them with :mod:`scpadgrn.get`.
+    `.obs[f"{key_added}_cluster"]`
+        Each cell's cluster within its time point. Missing outside `mask_obs`.
+
+    Examples
+    --------
+    >>> import scpadgrn as spg
+    >>> adata = spg.datasets.simulate_cells()
+    >>> spg.tl.infer_network(adata, "time")
+    >>> list(adata.uns["dgrn"]["varp_keys"])
+    ['dgrn_0', 'dgrn_1', 'dgrn_2', 'dgrn_3', 'dgrn_4']
+    """
+    check_key(key_added)
+    check_options(alpha, beta, solver, criterion, None)
+    if method not in ("transport", "paper"):
+        raise ValueError(f"method must be 'transport' or 'paper', not {method!r}.")
+    if solver != "exact" and (method != "paper" or prior is not None):
+        raise ValueError(f"solver={solver!r} reproduces the paper: it needs method='paper' and no prior.")
+    adata, seed = writable(adata, copy), as_seed(rng)
+    with workers(n_jobs) as readers, workers(n_jobs, client) as pool:
+        course = read_course(
+            adata,
+            time_key,
+            pseudotime_key=pseudotime_key,
+            need_pseudotime=method == "paper",
+            layer=layer,
+            mask_var=mask_var,
+            mask_obs=mask_obs,
+            regulators=regulators,
+            gene_symbols=gene_symbols,
+            check_log=check_log,
+        )
+        known = read_prior(adata, course, prior, prior_mode, gene_symbols)
+        options: dict[str, Any] = {"prior": known, "alpha": alpha, "beta": beta, "pool": pool}
+        if method == "transport":
+            result = fit_transport(course, n_clusters=n_clusters, seed=seed, readers=readers, **options)
+        else:
+            clusters = cut_along_pseudotime(course, n_clusters)
+            result = fit_paper(clusters, course.regulators, solver=solver, criterion=criterion, **options)
+    params = {"method": method, "solver": solver, "seed": seed} | result.settings | prior_params(course, known)
+    fit = Fit(
+        genes=course.genes,
+        regulators=course.regulators,
+        labels=course.labels,
+        times=course.times,
+        network=result.network,
+        clusters=result.clusters.means,
+        cluster_sizes=result.clusters.sizes,
+        intercept=result.intercept,
+        params=course.params | params,
+        convergence={
+            name: getattr(result.solution, name) for name in ("objective", "gap", "n_iter", "converged", "history")
+        },
+        tuning=result.tuning,
+    )
+    write_fit(adata, key_added, fit, result.clusters.of_cell)
+    return adata if copy else None
