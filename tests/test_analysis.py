@@ -135,6 +135,16 @@ def test_a_network_without_edges(fitted, caplog):
     assert "No key regulators" in caplog.text
 
 
+def test_a_static_network_has_no_trend_and_no_complex(fitted, caplog):
+    adata = fitted(random_stack()[[0] * 5])
+    spg.tl.dgie(adata, names(range(11)))
+    spg.tl.key_regulators(adata, names(range(11)))
+    assert (spg.get.dgie(adata)[["trend", "trend_pvalue"]] == [0, 1]).all(axis=None)
+    table = spg.get.key_regulators(adata)
+    assert (table[["in_complex", "sd_without", "complex_pvalue"]] == [False, 0, 1]).all(axis=None)
+    assert "the same in all intervals" in caplog.text
+
+
 def test_key_regulators_follow_the_procedure(fitted):
     stack = random_stack(seed=3)
     stack[1] = 0

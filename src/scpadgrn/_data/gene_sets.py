@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from os import PathLike
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,9 @@ from .._log import logger
 from .columns import column, some
 from .genes import match_genes
 
-Genes = str | Iterable[str] | np.ndarray | pd.Series
+Genes: TypeAlias = str | Iterable[str] | np.ndarray | pd.Series
 """A name, names, or a boolean mask over var."""
-GeneSets = Genes | Mapping[str, Genes] | PathLike
+GeneSets: TypeAlias = Genes | Mapping[str, Genes] | PathLike
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ def trend(links: Links, scores: np.ndarray) -> np.ndarray:
     if len(steps) < 2:
         return np.full(scores.shape[:-1], np.nan)
     centred = steps - steps.mean()
-    return scores[..., steps] @ (centred / (centred @ centred))
+    return (scores[..., steps] - scores[..., steps[:1]]) @ (centred / (centred @ centred))  # exactly 0 when flat
 
 
 def against_random_sets(
@@ -51,7 +51,8 @@ def against_random_sets(
     slope = trend(links, scores)
 
     sizes, group = np.unique(np.maximum(size, 1), return_inverse=True)
-    higher, steeper, sample = np.zeros(touched.shape), np.zeros(len(size)), []
+    higher, steeper = np.zeros(touched.shape), np.zeros(len(size))
+    sample: list[np.ndarray] = []
     for sets in links.random_sets(size.max(), n_random, rng) if size.any() else ():
         counts = links.touched(sets)[:, sizes - 1]
         null = score(links, counts, sizes[:, None])

@@ -63,7 +63,7 @@ def _rank(links: Links, sets: np.ndarray) -> Ranking:
     without = score(links, forward[:, -1:] - (added - links.degree[sets]), size - 1)
     sd_without = _deviation(links, without)
 
-    ranked = np.arange(len(sets))[:, None], np.argsort(sd_without.round(12), axis=1, kind="stable")
+    ranked = np.arange(len(sets))[:, None], np.argsort(sd_without, axis=1, kind="stable")
     genes = sets[ranked]
     left = np.pad(links.touched(genes[:, ::-1])[:, ::-1], [(0, 0), (0, 1), (0, 0)])
     after = score(links, left, np.arange(size, -1, -1)[:, None])
@@ -73,4 +73,4 @@ def _rank(links: Links, sets: np.ndarray) -> Ranking:
 
 
 def _deviation(links: Links, scores: np.ndarray) -> np.ndarray:
-    return scores[..., links.n_edges > 0].std(axis=-1, ddof=1)
+    return scores[..., links.n_edges > 0].std(axis=-1, ddof=1).round(12)  # so that equal values tie

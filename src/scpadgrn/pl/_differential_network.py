@@ -66,6 +66,8 @@ def differential_network(
         raise ValueError(f"`change` must be one of {', '.join(map(repr, TITLES))}, not {change!r}.")
     table = get.differential_network(adata, key=key)
     edges, given = table[table["change"] == change], table.attrs["genes"]
+    if edges.empty:
+        return style.say(style.panel(ax, 5, 2), f"No {TITLES[change].lower()}")
     genes = pd.Index(sorted({*given, *edges["source"].unique(), *edges["target"].unique()}))
     source, target = genes.get_indexer(edges["source"]), genes.get_indexer(edges["target"])
     turn = edges.groupby("interval").cumcount().to_numpy()
@@ -79,7 +81,7 @@ def differential_network(
     scene = Scene(display_names(adata, genes, gene_symbols), [panel], marked, marked & (len(given) <= PINNED))
 
     present = np.unique(interval[shown])
-    present = present[:: max(1, -(-len(present) // LEGEND_INTERVALS))]
+    present = present[:: -(-len(present) // LEGEND_INTERVALS)]
     keys = [Line2D([], [], color=colours[t], lw=2, label=style.plain(names[t])) for t in present]
     figure = None
     if ax is None:

@@ -149,6 +149,11 @@ def convergence(adata: AnnData, *, key: str = "dgrn", ax: Axes | None = None) ->
     ]:
         ax.plot(history["iteration"], values.where(values > 0), "o-", ms=2.5, lw=1.2, color=colour, label=label)
     ax.set_yscale("log")
+    if len(exact := history["iteration"][history["gap"] <= 0]):  # a log scale has no place for zero
+        bottom = ax.get_xaxis_transform()
+        ax.plot(
+            exact, 0 * exact, "v", c=style.ACCENT, label="Gap of zero", transform=bottom, clip_on=False, scaley=False
+        )
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     style.side_legend(ax)
     return ax

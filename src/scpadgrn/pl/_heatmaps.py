@@ -114,9 +114,11 @@ def regulator_activity(
 
 
 def _centre_in_time(strength: np.ndarray) -> np.ndarray:
-    """Each column's centre of mass along the intervals; infinite for a column of zeros."""
+    """Each column's centre of mass along the intervals, coarse enough for steady ones to tie; infinite for zeros."""
     total = strength.sum(axis=0)
-    return np.divide(np.arange(len(strength)) @ strength, total, out=np.full(len(total), np.inf), where=total > 0)
+    return np.divide(
+        np.arange(len(strength)) @ strength, total, out=np.full(len(total), np.inf), where=total > 0
+    ).round(1)
 
 
 def _heatmap(

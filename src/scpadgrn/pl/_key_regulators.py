@@ -43,9 +43,9 @@ def key_regulators(adata: AnnData, *, n_genes: int = 12, gene_symbols: str | Non
     """
     style.check_count("n_genes", n_genes)
     ranking = get.key_regulators(adata, key=key)
-    if ranking.empty:
+    if not ranking["sd"].any():
         figure, (ax,) = style.panels(1, 5, 2)
-        style.say(ax, "No key regulators: the set has too few edges")
+        style.say(ax, f"No key regulators: {'too few edges' if ranking.empty else 'DGIE is the same in all intervals'}")
         return figure
     top, size = ranking.head(n_genes), ranking["in_complex"].sum()
     by_interval = get.key_regulators(adata, by_interval=True, key=key).dropna(subset="dgie")

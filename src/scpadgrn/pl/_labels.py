@@ -48,10 +48,9 @@ def draw_labels(
         )
         if blocked.all():
             continue
-        rivals = (clearance < np.minimum(BEYOND[:, None], LEADER) + 3).sum(
-            axis=1
-        )  # nodes that the name could be taken to mean
-        cost = _covered(lines, spots, half) + 1.5 * BEYOND + 12 * rivals
+        # Other nodes that the name could be taken to mean.
+        rivals = ((clearance < np.minimum(BEYOND[:, None], LEADER) + 3) & (xy != centre).any(axis=1)).sum(axis=1)
+        cost = _covered(lines, spots, half) + 1.5 * BEYOND + 30 * rivals
         best = np.where(blocked, np.inf, cost - AROUND @ centre / limit.max()).argmin()
         spot = spots[best]
         ax.text(
@@ -68,7 +67,7 @@ def draw_labels(
         if BEYOND[best] > LEADER:
             leaders.append([centre, np.clip(centre, spot - half, spot + half)])
         placed, placed_half = np.vstack([placed, spot]), np.vstack([placed_half, half])
-    ax.add_collection(LineCollection(leaders, colors="black", lw=0.5, ls=":", zorder=2.5))
+    ax.add_collection(LineCollection(leaders, colors="black", lw=0.8, ls=":", zorder=2.5))
     return len(names) - len(placed)
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 # From the colour-blind-safe palettes of Okabe & Ito and of Paul Tol.
 ACTIVATION = "#D55E00"
@@ -25,6 +26,7 @@ ORDERED = "viridis"
 # Sizes in points. They are fixed, because figures are sized to hold their text.
 SMALL, NORMAL, LARGE = 8, 9, 11
 LEGEND: dict[str, Any] = {"frameon": False, "fontsize": SMALL, "title_fontsize": SMALL, "alignment": "left"}
+LEGEND |= {"handlelength": 2, "handletextpad": 0.8}  # scanpy's settings leave no room for a line with a head
 
 
 def plain(text: object) -> str:
@@ -65,7 +67,9 @@ def panel(ax: Axes | None, width: float = 5, height: float = 3.4) -> Axes:
 def panels(n: int, width: float, height: float, ncols: int = 4) -> tuple[Figure, list[Axes]]:
     """A figure with `n` panels, each of this size in inches."""
     nrows, ncols = grid_shape(n, ncols)
-    figure = plt.figure(figsize=(ncols * width, nrows * height), layout="constrained")
+    figure = plt.figure(
+        figsize=(ncols * width, nrows * height), layout=ConstrainedLayoutEngine(wspace=0.05, hspace=0.06)
+    )
     return figure, [panel(figure.add_subplot(nrows, ncols, i + 1)) for i in range(n)]
 
 
@@ -134,3 +138,4 @@ def _tidy(ax: Axes) -> None:
     ax.spines[["top", "right"]].set_visible(False)
     ax.tick_params(labelsize=SMALL)
     ax.grid(False)
+    plt.setp([ax.xaxis.get_offset_text(), ax.yaxis.get_offset_text()], size=SMALL)

@@ -84,6 +84,8 @@ def key_regulators(
         pvalue, complex_pvalue = np.empty(0), np.nan
     else:
         pvalue, complex_pvalue = core.pvalues(links, found, n_random, np.random.default_rng(seed))
+    if found.sd_after[0, 0] == 0:
+        logger.warning("No key regulators: the set's DGIE is the same in all intervals.")
 
     ranked = pd.DataFrame({"gene": fit.genes[found.genes[0]], "rank": np.arange(found.genes.size) + 1})
     ranking = ranked.assign(

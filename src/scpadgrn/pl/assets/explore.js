@@ -22,7 +22,6 @@ const element = (tag, properties) => Object.assign(document.createElement(tag), 
 
 const cy = cytoscape({
   container: byId("network"),
-  maxZoom: 2,
   style: [
     {
       selector: "node",
@@ -41,8 +40,8 @@ const cy = cytoscape({
     },
     { selector: "node[!active]", style: { opacity: 0.25 } },
     {
-      selector: "node[?searched]", // large, to make room for the heads
-      style: { width: 130, height: 130, opacity: 1, "font-size": 22, "text-valign": "center", "text-margin-y": 0 },
+      selector: "node[?searched]", // holds its name, and grows to make room for the heads
+      style: { width: "data(searched)", height: "data(searched)", opacity: 1, "text-valign": "center", "text-margin-y": 0 },
     },
     {
       selector: "edge",
@@ -65,6 +64,11 @@ const cy = cytoscape({
   ],
 });
 
+/** Bring all into view, without blowing a small network up. */
+function fit() {
+  cy.maxZoom(1).fit(undefined, 25).maxZoom(4);
+}
+
 let view; // each interval's edges on show, best first; each interval's total; and all their scores, rising
 let selected = -1;
 
@@ -80,14 +84,15 @@ function show(gene) {
 
   const places = Object.entries(gene < 0 ? data.places : around(gene, edges.flat()));
   const radius = 150 + 35 * Math.sqrt(places.length);
+  const width = 50 + 2 * Math.max(...edges.map((list) => list.length));
   cy.elements().remove();
   cy.add(
     places.map(([g, [x, y]]) => ({
-      data: { id: `g${g}`, gene: Number(g), name: names[g], size: 20, searched: Number(g) === gene },
+      data: { id: `g${g}`, gene: Number(g), name: names[g], size: 20, searched: Number(g) === gene ? width : 0 },
       position: { x: radius * x, y: -radius * y },
     })),
   );
-  cy.fit(undefined, 25);
+  fit();
   draw();
 }
 
@@ -188,5 +193,5 @@ cy.on("tap", "node", (event) => {
   byId("search").value = event.target.data("name");
   search();
 });
-cy.on("resize", () => cy.fit(undefined, 25)); // a notebook may lay the frame out after it has loaded
+cy.on("resize", fit); // a notebook may lay the frame out after it has loaded
 show(-1);
