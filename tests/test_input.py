@@ -98,7 +98,8 @@ def test_files_are_read_in_bounded_memory(how, form, tmp_path, monkeypatch):
     x = rng.random((16_000, 500), np.float32)
     adata = on_disk(make(form(x), np.arange(16_000) % 2, rng.random(16_000)), how, tmp_path)
     if how == "lazy_zarr" and form is np.asarray:
-        adata.X = da.from_zarr(tmp_path / "a.zarr" / "X", chunks=(2000, 500))
+        da.from_array(x, chunks=(500, 500)).to_zarr(tmp_path / "x.zarr")  # anndata's own chunks are large
+        adata.X = da.from_zarr(tmp_path / "x.zarr")
     for name, size in [("CHUNK_VALUES", 2**16), ("READ_VALUES", 2**17), ("BATCH_VALUES", 2**20)]:
         monkeypatch.setattr(matrix, name, size)
     read_course(adata, "time")  # compiles

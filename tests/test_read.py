@@ -29,6 +29,7 @@ def file(tmp_path):
         "regulator   target   weight\nNANOG   GATA6   -1\nNA      NKX2-5  0.5\n",
         "source|target|coef_mean|p\nNANOG|GATA6|-1|0\nsource|target|coef_mean|p\nNA|NKX2-5|0.5|0\n",
         "source,target,weight,refs\nNANOG,GATA6,-1,1;2;3;4\nNA,NKX2-5,0.5,5;6;7;8\n",
+        "Edges, 2020\nsource;target;weight\nNANOG\xa0;GATA6;-1,0\nNA;NKX2-5;0,5\n",
         "NANOG,GATA6,-1\nNA,NKX2-5,0.5\n",
     ],
 )

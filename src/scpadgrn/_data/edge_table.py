@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from itertools import islice
 from os import PathLike
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from .._log import logger
 from .columns import some
 from .text import read_rows
 
-Edges = pd.DataFrame | str | PathLike
+Edges: TypeAlias = pd.DataFrame | str | PathLike
 
 # Column names, the preferred first, in lower case and with letters and digits only.
 NAMES = {

@@ -97,7 +97,7 @@ def _scan(
         for k in span(start, stop):
             gene = slots[np.uint64(indices[k])]
             values[n], genes[n] = row[gene], gene
-            n += (row[gene] != 0) & (gene >= 0)
+            n += int((row[gene] != 0) & (gene >= 0))
             row[gene] = 0
 
         key, bad, fractional, low, high = np.uint64(0), 0, 0, np.inf, -np.inf

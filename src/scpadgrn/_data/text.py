@@ -10,7 +10,7 @@ from pathlib import Path
 def read_rows(path: str | PathLike) -> dict[int, list[str]]:
     """The stripped fields of each line that is not blank, by line number.
 
-    The separator is the first of tab, semicolon, comma and bar to occur on most lines, and otherwise spaces.
+    The separator is whichever of tab (favoured), semicolon, comma and bar is on most lines, or else spaces.
     """
     try:
         text = Path(path).read_text(encoding="utf-8-sig")
@@ -20,13 +20,14 @@ def read_rows(path: str | PathLike) -> dict[int, list[str]]:
         re.sub('".*?"', "", line) for line in text.split("\n", 200)[:200] if line.strip() and not line.startswith("#")
     ]
     counts = {mark: sum(mark in line for line in sample) for mark in "\t;,|"}
-    most = max(*counts.values(), len(sample) / 2)
-    separator = next((mark for mark, count in counts.items() if count >= 0.7 * most), " ")
+    separator = max(counts, key=lambda mark: counts[mark] * (1.5 if mark == "\t" else 1))
+    if 3 * counts[separator] < len(sample):
+        separator = " "
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     rows = {}
     for row in reader:
         if "\n" in "".join(row):
             raise ValueError(f"{path} has a quotation mark that is still open on line {reader.line_num}. Remove it.")
-        if any(fields := [field.strip() for field in row]):
+        if any(fields := [" ".join(field.split()) for field in row]):
             rows[reader.line_num] = fields
     return rows

@@ -23,7 +23,7 @@ def agreement(
     judged = np.flatnonzero(sources[network.source] & targets[network.target])
     true = np.isin(network.source[judged].astype(np.int64) * network.n_genes + network.target[judged], reference)
     density, rows = n_true / n_pairs, []
-    views = zip([network.pooled_score, *network.score], [network.called.any(0), *network.called], strict=True)
+    views = zip([network.pooled_score, *network.score], np.vstack([network.called.any(0), network.called]), strict=True)
     for interval, (score, called) in enumerate(views, -1):
         auroc, average, early = _ranking(score[judged], true, n_true, n_pairs)
         rows += [

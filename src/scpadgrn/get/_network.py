@@ -133,7 +133,7 @@ def _table(adata: AnnData, key: str, fit: Fit, *, pooled: bool, called: bool) ->
     weight, score, calls = network.weight, network.score, network.called
     listed = calls if called else (score > 0) | (weight != 0)
     if pooled:
-        weight, score, calls = weight.mean(0)[None], network.pooled_score[None], calls.any(0)[None]
+        weight, score, calls = weight.mean(0)[None], network.pooled_score[None], np.atleast_2d(calls.any(0))
         listed = calls if called else (score > 0) | network.weight.any(0)
 
     rank = np.argsort(fit.genes.argsort())  # equal scores go by name, not by the order of var
