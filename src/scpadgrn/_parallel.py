@@ -19,12 +19,16 @@ Map: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 _task = threading.local()
 
 
+def checkpoint() -> None:
+    """Inside a pool's task, give up if that pool has been closed. Long tasks call this now and then."""
+    if hasattr(_task, "closed") and _task.closed.is_set():
+        raise CancelledError
+
+
 def inline(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-    """Map on the calling thread. Inside a pool's task, it gives up as soon as that pool is closed."""
-    closed = getattr(_task, "closed", None)
+    """Map on the calling thread."""
     for item in items:
-        if closed is not None and closed.is_set():
-            raise CancelledError
+        checkpoint()
         yield function(item)
 
 

@@ -1,14 +1,19 @@
 """The exact solver: each target is solved on its own, until its duality gap is small."""
 
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
-from .._parallel import Map, inline
-from .active_set import pivot
-from .jit import kernel, read_only, subroutine
-from .optimality import correlate, duality_gap, penalties, tolerances_and_weights
+from .._parallel import Map, checkpoint, inline
+from .active_set import enlarge, pivot
+from .jit import kernel, read_only
+from .optimality import correlate, duality_gap, penalties, slack_and_weights
 from .problem import Problem, Solution
+from .runs import most_promising
+
+MAX_ITER = 2000
+WORK = 10**9
+"""The kernel returns to Python, where Ctrl-C is heard, after about this many operations."""
 
 
 def solve_exact(
@@ -18,7 +23,6 @@ def solve_exact(
     *,
     tol: float = 1e-6,
     start: np.ndarray | None = None,
-    max_iter: int = 2000,
     pool: Map = inline,
 ) -> Solution:
     """Minimise until each target's relative duality gap is at most `tol`, from the coefficients `start` or from zero.
@@ -29,14 +33,15 @@ def solve_exact(
     coefficients = np.zeros(problem.cross.shape) if start is None else np.array(start, dtype=np.float64, order="C")
     if coefficients.shape != problem.cross.shape:
         raise ValueError(f"start has shape {coefficients.shape}, but the problem calls for {problem.cross.shape}.")
-    arrays = problem.cross, problem.total, *tolerances_and_weights(problem), coefficients
-    size = max(8, 4096 // (intervals * regulators))  # small enough for Ctrl-C to be heard between blocks
+    coefficients[problem.total <= 0] = 0  # nothing to explain, and no scale by which to judge rounding
+    arrays = problem.cross, problem.total, *slack_and_weights(problem), coefficients
+    size = max(16, 4096 // (intervals * max(regulators, 1)))
     blocks = [slice(first, first + size) for first in range(0, targets, size)]
-    solve = partial(_solve_block, problem.gram, float(alpha), float(beta), float(tol), max_iter)
-    parts = ([array[rows] for array in arrays] for rows in blocks)
+    solve = partial(_solve_block if beta else _solve_apart, problem.gram, float(alpha), float(beta), float(tol))
     trace, converged = np.zeros((1, 2)), True
-    for rows, (solved, part, done) in zip(blocks, pool(solve, parts), strict=True):
-        coefficients[rows] = solved  # the same memory, unless it was solved on another machine
+    results = pool(solve, ([array[rows] for array in arrays] for rows in blocks))
+    for rows, (solved, part, done) in zip(blocks, results, strict=True):
+        coefficients[rows] = solved  # costs nothing if they were solved in place
         trace, converged = _add_traces(trace, part), converged and done
     return Solution(coefficients, float(alpha), float(beta), converged, trace)
 
@@ -47,18 +52,40 @@ def _add_traces(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return first.take(steps, axis=0, mode="clip") + second.take(steps, axis=0, mode="clip")
 
 
-def _solve_block(
-    gram: np.ndarray, alpha: float, beta: float, tol: float, max_iter: int, part: list[np.ndarray]
+def _solve_apart(
+    gram: np.ndarray, alpha: float, beta: float, tol: float, block: list[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray, bool]:
-    given = map(read_only, (gram, *part[:-1]))
-    coef = np.require(part[-1], requirements="W")
-    running, finished = np.zeros((2, max_iter + 2, 2))
-    n_iter, converged = _solve_targets(*given, alpha, beta, tol, coef, running, finished)
-    return coef, running[: n_iter + 1] + finished[: n_iter + 1].cumsum(axis=0), converged
+    """With β = 0 the intervals are independent, and several small factorisations cost less than one large one."""
+    if len(gram) == 1:
+        return _solve_block(gram, alpha, beta, tol, block)
+    cross, total, slack, weights, coef = block
+    # Each interval's objective includes the squared responses of the others, so it is no yardstick for the gap.
+    parts = [
+        _solve_block(gram[t : t + 1], alpha, beta, 0.0, [cross[:, [t]], total, slack, weights, coef[:, [t]]])
+        for t in range(len(gram))
+    ]
+    trace = reduce(_add_traces, (part[1] for part in parts))
+    trace[:, 0] = np.maximum(trace[:, 0] - (len(gram) - 1) * total.sum() / 2, 0)
+    return np.hstack([part[0] for part in parts]), trace, bool(trace[-1, 1] <= tol * trace[-1, 0])
+
+
+def _solve_block(
+    gram: np.ndarray, alpha: float, beta: float, tol: float, block: list[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray, bool]:
+    given = [read_only(array) for array in (gram, *block[:-1])]
+    coef = np.require(block[-1], requirements="CW")
+    running, finished = np.zeros((2, MAX_ITER + 2, 2))
+    n_iter, failed = np.zeros(len(coef), np.int64), np.zeros(len(coef), bool)
+    state = 0, 0, 0, np.empty((0, 4), np.int64), np.empty(0), np.empty((0, 0))
+    while state[0] < len(coef):
+        checkpoint()
+        state = _advance(*given, alpha, beta, tol, coef, running, finished, n_iter, failed, *state)
+    length = n_iter.max() + 1
+    return coef, running[:length] + finished[:length].cumsum(axis=0), not failed.any()
 
 
 @kernel
-def _solve_targets(
+def _advance(
     gram: np.ndarray,
     cross: np.ndarray,
     total: np.ndarray,
@@ -70,71 +97,42 @@ def _solve_targets(
     coef: np.ndarray,
     running: np.ndarray,
     finished: np.ndarray,
-) -> tuple[int, bool]:
-    """Improve `coef` in place. Objectives and gaps add up in `running`, and in `finished` once a target stops."""
+    n_iter: np.ndarray,
+    failed: np.ndarray,
+    i: int,
+    k: int,
+    bonus: int,
+    runs: np.ndarray,
+    height: np.ndarray,
+    factor: np.ndarray,
+) -> tuple:
+    """Improve `coef` in place, from target `i` on, and return the arguments from `i` with which to carry on.
+
+    Objectives and gaps add up by iteration in `running`, and in `finished` once a target has stopped.
+    """
     targets, intervals, regulators = cross.shape
-    corr, excess = np.empty((intervals, regulators)), np.empty(regulators)
-    runs, height, factor = np.empty((0, 4), np.int64), np.empty(0), np.empty((0, 0))
-    longest, converged = 0, True
-    for i in range(targets):
-        l1, fuse = penalties(weights[i], alpha, beta, coef[i])
-        k, n = np.int64(0), 0
-        while True:
-            correlate(gram, cross[i], coef[i], corr)
-            objective, gap = duality_gap(cross[i], total[i], l1, fuse, slack[i], coef[i], corr, excess)
-            running[n, 0] += objective
-            running[n, 1] += gap
-            done = gap <= tol * objective
-            n += 1
-            if done or n == len(running) - 1:
-                break
-            entering = _strongest(excess, 8 + k // 4)
-            needed = len(entering) + (k if k else _count(coef[i]))
-            if needed > len(height):
-                runs, height, factor = _enlarge(runs, height, factor, k, 2 * needed + 1)
-            k = pivot(gram, l1, fuse, coef[i], corr, entering, runs, height, factor, k)
-        finished[n, 0] += objective
-        finished[n, 1] += gap
-        longest, converged = max(longest, n - 1), converged and done
-    return longest, converged
-
-
-@subroutine
-def _count(coef: np.ndarray) -> int:
-    count = 0
-    for t in range(coef.shape[0]):
-        for j in range(coef.shape[1]):
-            count += coef[t, j] != 0
-    return count
-
-
-@subroutine
-def _strongest(excess: np.ndarray, limit: int) -> np.ndarray:
-    """The regulators with the largest positive excess, in falling order."""
-    chosen, count = np.empty(limit + 1, np.int64), 0
-    floor = 0.0
-    for j in range(len(excess)):
-        if excess[j] > floor:
-            place = count
-            while place and excess[chosen[place - 1]] < excess[j]:
-                chosen[place] = chosen[place - 1]
-                place -= 1
-            chosen[place] = j
-            count = min(count + 1, limit)
-            if count == limit:
-                floor = excess[chosen[count - 1]]
-    return chosen[:count]
-
-
-@subroutine
-def _enlarge(
-    runs: np.ndarray, height: np.ndarray, factor: np.ndarray, k: int, size: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    new_runs, new_height, new_factor = np.empty((size, 4), np.int64), np.empty(size), np.empty((size, size))
-    for p in range(k):
-        new_height[p] = height[p]
-        for field in range(4):
-            new_runs[p, field] = runs[p, field]
-        for q in range(p, k):
-            new_factor[p, q] = factor[p, q]
-    return new_runs, new_height, new_factor
+    corr, excess = np.empty((intervals, regulators)), np.empty((intervals, regulators))
+    work = 0
+    while i < targets and work < WORK:
+        n, own = n_iter[i], coef[i]
+        l1, fuse = penalties(weights[i], alpha, beta, own)
+        non_zero = correlate(gram, cross[i], own, corr)
+        objective, gap = duality_gap(cross[i], total[i], l1, fuse, slack[i], own, corr, excess)
+        running[n, 0] += objective
+        running[n, 1] += gap
+        failed[i] = not gap <= tol * objective
+        if not failed[i] or n == len(running) - 2:
+            finished[n + 1, 0] += objective
+            finished[n + 1, 1] += gap
+            i, k, bonus = i + 1, 0, 0
+            continue
+        # A run that enters and drops out again is costly, so offer few, and more only while most of them stay.
+        entering = most_promising(excess, fuse, 4 + intervals // 2 + k // 40 + bonus)
+        needed = len(entering) + (k if k else non_zero)
+        if needed > len(height):
+            runs, height, factor = enlarge(runs, height, factor, k, 2 * needed + 1)
+        before, k = k, pivot(gram, l1, fuse, own, corr, entering, runs, height, factor, k)
+        bonus = max(0, 3 * min(k - before, len(entering)) - 2 * len(entering))
+        work += (len(entering) + abs(k - before)) * k * k + non_zero * regulators
+        n_iter[i] += 1
+    return i, k, bonus, runs, height, factor

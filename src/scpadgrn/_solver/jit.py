@@ -28,7 +28,7 @@ def subroutine(function: Callable) -> Callable:
 
 def read_only(array: np.ndarray) -> np.ndarray:
     """A view to hand to a kernel, which would otherwise be compiled once for writable input and once for the rest."""
-    view = array.view()
+    view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
 

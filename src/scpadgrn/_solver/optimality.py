@@ -18,11 +18,11 @@ ROUNDING = 2e-14
 def measure(problem: Problem, alpha: float, beta: float, coefficients: np.ndarray) -> tuple[float, float]:
     """The objective and the absolute duality gap of any coefficients, dense ones too."""
     corr = np.ascontiguousarray(problem.cross - (coefficients.swapaxes(0, 1) @ problem.gram).swapaxes(0, 1))
-    arrays = problem.cross, problem.total, *tolerances_and_weights(problem)
+    arrays = problem.cross, problem.total, *slack_and_weights(problem)
     return _measure(*map(read_only, arrays), float(alpha), float(beta), coefficients, corr)
 
 
-def tolerances_and_weights(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+def slack_and_weights(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     """Each target's allowance for rounding, and its weights, which have no columns if all are 1."""
     slack = ROUNDING * np.sqrt(problem.gram.diagonal(0, 1, 2).max(initial=0) * np.maximum(problem.total, 0))
     return slack, np.empty((len(slack), 0)) if problem.weights is None else problem.weights
@@ -42,7 +42,7 @@ def _measure(
     objective, gap = 0.0, 0.0
     for i in range(len(coef)):
         l1, fuse = penalties(weights[i], alpha, beta, coef[i])
-        own = duality_gap(cross[i], total[i], l1, fuse, slack[i], coef[i], corr[i], np.empty(len(l1)))
+        own = duality_gap(cross[i], total[i], l1, fuse, slack[i], coef[i], corr[i], np.empty(coef[i].shape))
         objective, gap = objective + own[0], gap + own[1]
     return objective, gap
 
@@ -63,26 +63,32 @@ def penalties(weights: np.ndarray, alpha: float, beta: float, coef: np.ndarray) 
 
 
 @subroutine
-def correlate(gram: np.ndarray, cross: np.ndarray, coef: np.ndarray, corr: np.ndarray) -> None:
-    """Fill `corr` with each regulator's correlation with the residuals, which is minus the gradient of the loss."""
+def correlate(gram: np.ndarray, cross: np.ndarray, coef: np.ndarray, corr: np.ndarray) -> int:
+    """Fill `corr` with each regulator's correlation with the residuals, and count the non-zero coefficients."""
     intervals, regulators = coef.shape
+    count = 0
     for t in range(intervals):
         for i in range(regulators):
             corr[t, i] = cross[t, i]
         for j in range(regulators):
             value = coef[t, j]
             if value != 0:
+                count += 1
                 for i in range(regulators):
                     corr[t, i] -= value * gram[t, j, i]
+    return count
 
 
 @subroutine
-def find_excess(corr: np.ndarray, l1: np.ndarray, fuse: np.ndarray, slack: float, excess: np.ndarray) -> None:
-    """Fill `excess` with the most by which any run of each regulator exceeds its cost (Kadane's recurrence)."""
+def find_excess(corr: np.ndarray, l1: np.ndarray, fuse: np.ndarray, slack: float, excess: np.ndarray) -> float:
+    """Fill `excess` with the most by which a run that ends at each entry exceeds its cost (Kadane's recurrence).
+
+    Return the largest factor, up to 1, that is sure to bring every run's correlation within its cost.
+    """
     intervals, regulators = corr.shape
-    up, down = np.empty(regulators), np.empty(regulators)
+    up, down, worst = np.empty(regulators), np.empty(regulators), np.empty(regulators)
     for j in range(regulators):
-        up[j], down[j], excess[j] = 0.0, 0.0, -np.inf
+        up[j], down[j], worst[j] = 0.0, 0.0, 0.0
     for t in range(intervals):
         inside = 1.0 if t < intervals - 1 else 0.0
         for j in range(regulators):
@@ -90,7 +96,13 @@ def find_excess(corr: np.ndarray, l1: np.ndarray, fuse: np.ndarray, slack: float
             rise = (up[j] if up[j] > end else end) + corr[t, j] - cost
             fall = (down[j] if down[j] > end else end) - corr[t, j] - cost
             best = (rise if rise > fall else fall) + inside * end
-            up[j], down[j], excess[j] = rise, fall, best if best > excess[j] else excess[j]
+            up[j], down[j], excess[t, j], worst[j] = rise, fall, best, best if best > worst[j] else worst[j]
+    shrink = 1.0
+    for j in range(regulators):
+        if worst[j] > 0:
+            cheapest = min(l1[j] + fuse[j], intervals * l1[j])
+            shrink = min(shrink, cheapest / (cheapest + worst[j]))
+    return shrink
 
 
 @subroutine
@@ -106,7 +118,7 @@ def duality_gap(
 ) -> tuple[float, float]:
     """Fill `excess`; return the objective, and its distance from the dual value of residuals shrunk to be feasible."""
     intervals, regulators = coef.shape
-    find_excess(corr, l1, fuse, slack, excess)
+    shrink = find_excess(corr, l1, fuse, slack, excess)
     squares, aligned, penalty, size = total, 0.0, 0.0, 0.0
     for t in range(intervals):
         before = t - 1 if t else t
@@ -117,10 +129,5 @@ def duality_gap(
                 aligned += value * corr[t, j]
                 penalty += l1[j] * abs(value) + fuse[j] * abs(value - coef[before, j])
                 size += abs(value)
-    shrink = 1.0
-    for j in range(regulators):
-        if excess[j] > 0:
-            cheapest = min(l1[j] + fuse[j], intervals * l1[j])
-            shrink = min(shrink, cheapest / (cheapest + excess[j]))
     loss = max(squares, 0.0) / 2
     return loss + penalty, max(loss * (1 - shrink) ** 2 + penalty - shrink * aligned - slack * size, 0.0)

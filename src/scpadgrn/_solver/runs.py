@@ -1,0 +1,103 @@
+"""Coefficients as stacks of runs.
+
+A run is one regulator's coefficient, of one sign, over consecutive intervals. Any chain is a stack of runs with
+positive heights, and its penalty is the least summed cost of such a stack. A row of `runs` is (regulator, first
+interval, last interval + 1, sign).
+"""
+
+import numpy as np
+
+from .jit import subroutine
+
+
+@subroutine
+def most_promising(excess: np.ndarray, fuse: np.ndarray, limit: int) -> np.ndarray:
+    """Up to `limit` entries of the flattened coefficients at which a new run should end, the best first.
+
+    Runs in one interval compete, and those in different intervals do not. So each excess counts as a share of its
+    interval's largest, which spreads the choice over time.
+    """
+    intervals, regulators = excess.shape
+    chosen, scores = np.empty(limit + 1, np.int64), np.empty(limit + 1)
+    count, floor = 0, 0.0
+    for t in range(intervals):
+        bits = 0  # positive floats are ordered like their bits, and a maximum over integers vectorises
+        for j in range(regulators):
+            bits = max(bits, np.float64(excess[t, j]).view(np.int64))
+        largest = np.int64(bits).view(np.float64)
+        for j in range(regulators if bits else 0):
+            value = excess[t, j]
+            if value > floor * largest:
+                if fuse[j] > 0 and (value < excess[max(t - 1, 0), j] or value < excess[min(t + 1, intervals - 1), j]):
+                    continue  # a better run ends next to it
+                place, score = count, value / largest
+                while place and scores[place - 1] < score:
+                    chosen[place], scores[place] = chosen[place - 1], scores[place - 1]
+                    place -= 1
+                chosen[place], scores[place] = t * regulators + j, score
+                count = min(count + 1, limit)
+                if count == limit:
+                    floor = scores[count - 1]
+    return chosen[:count]
+
+
+@subroutine
+def overlap(gram: np.ndarray, runs: np.ndarray, p: int, q: int) -> float:
+    """The Hessian's entry for two runs."""
+    value = 0.0
+    for t in range(max(runs[p, 1], runs[q, 1]), min(runs[p, 2], runs[q, 2])):
+        value += gram[t, runs[p, 0], runs[q, 0]]
+    return value * runs[p, 3] * runs[q, 3]
+
+
+@subroutine
+def gain_of(corr: np.ndarray, l1: np.ndarray, fuse: np.ndarray, runs: np.ndarray, p: int) -> float:
+    """The rate at which the objective falls as a run grows."""
+    j, first, stop, sign = runs[p, 0], runs[p, 1], runs[p, 2], runs[p, 3]
+    gain = -fuse[j] * ((first > 0) + (stop < len(corr)))
+    for t in range(first, stop):
+        gain += sign * corr[t, j] - l1[j]
+    return gain
+
+
+@subroutine
+def best_run(corr: np.ndarray, l1: np.ndarray, fuse: np.ndarray, entry: int, runs: np.ndarray, p: int) -> None:
+    """Write to row `p` the run with the largest gain that ends at this entry of the flattened coefficients."""
+    last, j = entry // len(l1), entry % len(l1)
+    summed, best = 0.0, -np.inf
+    for first in range(last, -1 if fuse[j] > 0 else last - 1, -1):
+        summed += corr[first, j]
+        gain = abs(summed) - l1[j] * (last - first) - fuse[j] * (first > 0)
+        if gain > best:
+            best = gain
+            runs[p, 0], runs[p, 1], runs[p, 2], runs[p, 3] = j, first, last + 1, 1 if summed > 0 else -1
+
+
+@subroutine
+def split_into_runs(coef: np.ndarray, fuse: np.ndarray, runs: np.ndarray, height: np.ndarray) -> int:
+    """Peel `coef` down to zero, layer by layer, and count the runs. There are no more than non-zero entries."""
+    intervals, regulators = coef.shape
+    k = 0
+    for first in range(intervals):
+        for j in range(regulators):
+            while coef[first, j] != 0:
+                sign = 1 if coef[first, j] > 0 else -1
+                stop, height[k] = first + 1, sign * coef[first, j]
+                while stop < intervals and fuse[j] > 0 and sign * coef[stop, j] > 0:
+                    stop, height[k] = stop + 1, min(height[k], sign * coef[stop, j])
+                for t in range(first, stop):
+                    coef[t, j] -= sign * height[k]
+                runs[k, 0], runs[k, 1], runs[k, 2], runs[k, 3] = j, first, stop, sign
+                k += 1
+    return k
+
+
+@subroutine
+def stack_runs(runs: np.ndarray, height: np.ndarray, k: int, coef: np.ndarray) -> None:
+    """Overwrite `coef` with the sum of the first `k` runs."""
+    for t in range(coef.shape[0]):
+        for j in range(coef.shape[1]):
+            coef[t, j] = 0.0
+    for p in range(k):
+        for t in range(runs[p, 1], runs[p, 2]):
+            coef[t, runs[p, 0]] += runs[p, 3] * height[p]
