@@ -105,7 +105,8 @@ def test_files_are_read_in_bounded_memory(how, form, tmp_path, monkeypatch):
     read_course(adata, "time")  # compiles
     tracemalloc.start()
     course = read_course(adata, "time")
-    assert_array_equal(course.take(course.cells[0][:500]).max(1), x[course.cells[0][:500]].max(1))
+    for cells in (course.cells[0][:100], course.cells[0][:500]):  # read row by row, and in blocks
+        assert_array_equal(course.take(cells), x[cells][:, adata.var_names.get_indexer(course.genes)])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 0.6 * x.nbytes * (1 if form is np.asarray else 2)  # CSR has an index for each value
