@@ -122,8 +122,8 @@ def _scan(
             gene_keys[genes[k]] += hashes[k] * salt
             units = value * per_unit
             telling = (units > 1.1) & (units < 20)
-            above += telling
-            multiples += telling & (abs(units - np.rint(units)) < 1e-3)
+            above += int(telling)
+            multiples += int(telling & (abs(units - np.rint(units)) < 1e-3))
         tally.lowest, tally.highest = min(tally.lowest, low), max(tally.highest, high)
         tally.fractional += fractional
         tally.above_unit += above
