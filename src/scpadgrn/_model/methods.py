@@ -2,18 +2,21 @@
 
 from dataclasses import asdict, dataclass, replace
 
+from functools import reduce
+
 import numpy as np
 import pandas as pd
 
 from .._parallel import Map
+from .._solver.exact import _add_traces
 from .._solver.problem import Solution
 from .calls import by_cutoff
 from .cluster import Clusters
 from .course import TimeCourse
 from .network import Network
 from .prior import Prior
-from .transport.clusters import cluster_by_similarity, components, count_clusters
-from .transport.fit import tune_and_fit
+from .transport.clusters import cluster_by_similarity, count_clusters
+from .transport.fit import assemble, fit_first_block, fit_other_blocks
 from .transport.moments import MAX_CELLS, measure, spread
 from .transport.tuning import Null, probes
 from .tune import fit_clusters
@@ -45,12 +48,16 @@ def fit_transport(
     pool: Map,
 ) -> Result:
     """`readers` work where the cells are; `pool` may be elsewhere."""
-    n_clusters, rng = count_clusters(n_clusters), np.random.default_rng(seed)
+    n_clusters, n_genes = count_clusters(n_clusters), len(course.genes)
     cells = [spread(group, MAX_CELLS) for group in course.cells]
-    moments, values = measure(course, cells, probes(course.regulators), readers)
-    null = Null.shuffle(values, moments, rng)
-    clusters = cluster_by_similarity(course, components(moments, rng), n_clusters)
-    network, solution, settings, tuning = tune_and_fit(moments, null, prior, alpha, beta, pool)
+    blocks, n_blocks, values = measure(course, cells, probes(course.regulators), readers)
+    first = next(blocks)
+    null = Null.shuffle(values, first, np.random.default_rng(seed))
+    clusters = cluster_by_similarity(course, first, n_clusters)
+    parts, settings, tuning = fit_first_block(first, null, prior, alpha, beta, n_genes, pool)
+    parts += fit_other_blocks(prior, settings, blocks, n_blocks - 1, pool)
+    network = assemble(parts, n_genes, settings.threshold)
+    solution = _join([solution for _, solution in parts])
     drift = [network.matrix(t) @ mean for t, mean in enumerate(course.means[:-1])]
     intercept = np.diff(course.means, axis=0) - drift
     return Result(network, clusters, intercept, solution, tuning, asdict(settings) | {"n_clusters": n_clusters})
@@ -71,7 +78,9 @@ def fit_paper(
     Y, regulators = np.stack(clusters.means), np.flatnonzero(regulates)
     weights = None
     if prior is not None:
-        weights = prior.factors(regulators, np.abs(_correlations(np.hstack(clusters.means), regulators)))
+        genes = np.argsort(~regulates, kind="stable")
+        evidence = np.abs(_correlations(np.hstack(clusters.means), regulators))
+        weights = prior.factors(genes, evidence[genes])[np.argsort(genes)]
     solution, tuning = fit_clusters(
         Y, regulators=regulators, weights=weights, alpha=alpha, beta=beta, solver=solver, criterion=criterion, pool=pool
     )
@@ -94,3 +103,8 @@ def _correlations(values: np.ndarray, regulators: np.ndarray) -> np.ndarray:
     centred = values - values.mean(axis=1, keepdims=True)
     centred /= np.linalg.norm(centred, axis=1, keepdims=True) + 1e-12
     return centred @ centred[regulators].T
+
+
+def _join(solutions: list[Solution]) -> Solution:
+    trace = reduce(_add_traces, (part.trace for part in solutions))
+    return replace(solutions[0], trace=trace, converged=all(part.converged for part in solutions))

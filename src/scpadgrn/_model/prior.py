@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 MAX_DISCOUNT = 4.0
 POWER = 1.0
@@ -17,17 +18,18 @@ class Prior:
     restrict: bool
     """Allow only these pairs, rather than favour them."""
 
-    def factors(self, regulators: np.ndarray, evidence: np.ndarray) -> np.ndarray:
-        """Genes × regulators: what each pair's penalty is multiplied by.
+    def factors(self, genes: np.ndarray, evidence: np.ndarray) -> np.ndarray:
+        """What each pair's penalty is multiplied by, for `genes` × the regulators, which are the first of them.
 
-        The discount is the prior pairs' mean `evidence` over that of all pairs, so a prior that the data do not
+        The discount is the known pairs' mean `evidence` over that of all pairs, so a prior that the data do not
         bear out changes little.
         """
-        known = self.target, np.searchsorted(regulators, self.source)
-        own = regulators, np.arange(len(regulators))
+        rows, columns = (pd.Index(genes).get_indexer(ends) for ends in (self.target, self.source))
+        known = rows[rows >= 0], columns[rows >= 0]
         factors = np.full(evidence.shape, np.inf if self.restrict else 1.0, np.float32)
-        usual = (evidence.sum(dtype=float) - evidence[own].sum()) / (evidence.size - len(regulators))
-        discount = np.clip((evidence[known].mean() / usual) ** POWER, 1, MAX_DISCOUNT) if usual > 0 else 1
-        factors[known] = 1 if self.restrict else 1 / discount
-        factors[own] = 1
+        factors[known] = 1
+        np.fill_diagonal(factors, 1)
+        usual = evidence[~np.eye(*evidence.shape, dtype=bool)].mean()
+        if not self.restrict and usual > 0 and len(known[0]):
+            factors[known] = 1 / np.clip((evidence[known].mean() / usual) ** POWER, 1, MAX_DISCOUNT)
         return factors

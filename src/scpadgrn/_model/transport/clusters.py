@@ -20,22 +20,22 @@ def count_clusters(n_clusters: int | None) -> int:
     return N_CLUSTERS if n_clusters is None else int(n_clusters)
 
 
-def components(moments: Moments, rng: np.random.Generator) -> np.ndarray:
-    """Genes × a few: the main directions in which cells of one time differ, by subspace iteration."""
-    covariance = moments.covariances.sum(axis=0)
-    basis = rng.standard_normal((covariance.shape[1], N_COMPONENTS), np.float32)
-    for _ in range(3):
-        basis = covariance.T @ np.linalg.qr(covariance @ basis)[0]
-    return np.linalg.qr(covariance @ basis)[0]
-
-
-def cluster_by_similarity(course: TimeCourse, basis: np.ndarray, n_clusters: int) -> Clusters:
-    """At most `n_clusters` for each time, by k-means along `basis`, numbered in the order of their cells."""
+def cluster_by_similarity(course: TimeCourse, moments: Moments, n_clusters: int) -> Clusters:
+    """At most `n_clusters` for each time, by k-means on principal components, numbered in the order of their cells."""
+    basis = np.zeros((len(course.genes), min(N_COMPONENTS, len(moments.genes))))
+    basis[moments.genes] = _components(moments.covariances.sum(axis=0), basis.shape[1])
     points = np.empty((course.n_obs, basis.shape[1]), np.float32)
-    exact = np.float64(basis)  # so that rounding does not depend on how the cells are stored
     for positions, block in course.chunks():
-        points[positions] = block @ exact
+        points[positions] = block @ basis  # in double precision, so that the way cells are stored has no effect
     return summarise(course, [_k_means(points[cells], n_clusters) for cells in course.cells])
+
+
+def _components(covariance: np.ndarray, count: int) -> np.ndarray:
+    """The main directions, by subspace iteration from the most variable genes."""
+    basis = covariance[:, np.argsort(-covariance.diagonal(), kind="stable")[:count]]
+    for _ in range(4):
+        basis = covariance @ np.linalg.qr(basis)[0]
+    return np.linalg.qr(basis)[0]
 
 
 def _k_means(points: np.ndarray, n_clusters: int) -> np.ndarray:

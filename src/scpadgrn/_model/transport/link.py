@@ -9,6 +9,7 @@ from scipy import sparse
 
 from ..._solver.jit import kernel
 
+
 GAIN = 3.0
 """The network's weight in K. It is above 1 because the lasso and measurement noise both shrink the effects."""
 RECIPROCITY = 0.1
@@ -16,7 +17,7 @@ RECIPROCITY = 0.1
 
 
 def affinity(network: sparse.csr_array) -> sparse.csr_array:
-    """K, for a network among the regulators that has no diagonal."""
+    """K, for a network that has no diagonal."""
     guide = GAIN * ((1 - RECIPROCITY) * network - RECIPROCITY * network.T)
     return sparse.csr_array(sparse.eye_array(network.shape[0]) + guide, dtype=np.float32)
 
@@ -28,34 +29,8 @@ def link(guide: sparse.csr_array, covariances: tuple[np.ndarray, np.ndarray]) ->
     pushed = guide @ root
     pulled = late @ pushed
     values, vectors = _eigh(pushed.T @ pulled)
-    vectors *= np.sqrt(_damping(np.maximum(values, 0)))
+    vectors *= np.sqrt(2 / (1 + np.sqrt(1 + 4 * np.maximum(values, 0))))
     return pulled @ (vectors @ vectors.T) @ root.T
-
-
-def persistence(early: np.ndarray, late: np.ndarray) -> np.ndarray:
-    """The slope of y on x for a gene that is linked on its own, given its two variances."""
-    return late * _damping(early * late)
-
-
-def follow(
-    linked: np.ndarray,
-    early: np.ndarray,
-    late: np.ndarray,
-    regulators: np.ndarray,
-    followers: np.ndarray,
-    slope: np.ndarray,
-) -> np.ndarray:
-    """Cov(z' − slope z, x) for genes z that regulate nothing, given their covariances with the regulators x.
-
-    What is new in z' is explained by the regulators of the same cell, which the link carries back in time.
-    """
-    back = np.linalg.solve(late[regulators], linked)
-    ahead = np.linalg.solve(early[regulators], linked.T)
-    return late[followers] @ back - np.float32(slope)[:, None] * (early[followers] @ (ahead @ back))
-
-
-def _damping(values: np.ndarray) -> np.ndarray:
-    return 2 / (1 + np.sqrt(1 + 4 * values))
 
 
 @kernel

@@ -1,5 +1,6 @@
 """Each time point's means and covariances: all that the fit needs to know of the cells."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,18 +17,17 @@ BATCH_VALUES = 2**25
 
 @dataclass(frozen=True)
 class Moments:
-    """Sample moments, with no correction for degrees of freedom."""
+    """The moments of one block of genes: all the regulators, and then some followers."""
 
+    genes: np.ndarray
+    """Positions in the time course."""
+    n_regulators: int
     counts: np.ndarray
     """The number of cells at each time."""
     means: np.ndarray
     """Times × genes."""
-    variances: np.ndarray
-    """Times × genes."""
     covariances: np.ndarray
-    """Times × genes × regulators, in single precision."""
-    regulators: np.ndarray
-    """The regulators' positions among the genes, increasing."""
+    """Times × genes × genes, in single precision, with no correction for degrees of freedom."""
 
 
 def spread(items: np.ndarray, limit: int) -> np.ndarray:
@@ -35,53 +35,65 @@ def spread(items: np.ndarray, limit: int) -> np.ndarray:
     return items if len(items) <= limit else items[((np.arange(limit) + 0.5) * len(items) / limit).astype(int)]
 
 
-def measure(course: TimeCourse, cells: list[np.ndarray], probes: np.ndarray, pool: Map) -> tuple[Moments, np.ndarray]:
-    """The moments of these cells of each time, and the cells × `probes` values of a few genes, in one pass."""
-    regulators, n_genes = np.flatnonzero(course.regulators), len(course.genes)
-    step = max(2048, BATCH_VALUES // n_genes)
+def measure(
+    course: TimeCourse, cells: list[np.ndarray], probes: np.ndarray, pool: Map
+) -> tuple[Iterator[Moments], int, np.ndarray]:
+    """One pass over these cells of each time: the blocks, their number, and the cells × `probes` values."""
+    regulators, followers = np.flatnonzero(course.regulators), np.flatnonzero(~course.regulators)
+    n_blocks = max(1, -(-len(followers) // _block_size(len(regulators), sum(map(len, cells)))))
+    groups = [regulators, *np.array_split(followers, n_blocks)]
+    step = max(2048, BATCH_VALUES // len(course.genes))
     batches = [(t, group[i : i + step]) for t, group in enumerate(cells) for i in range(0, len(group), step)]
-    sums = np.zeros((len(cells), 2, n_genes))
-    products = np.zeros((len(cells), n_genes, len(regulators)), np.float32)
-    values = []
-    results = pool(partial(_read_batch, course, regulators, probes), batches)
-    for (t, _), (powers, product, probed) in zip(batches, progress(results, "Reading", len(batches)), strict=True):
-        sums[t] += powers
-        products[t] += product
+
+    offsets, values = np.zeros(course.means.shape), []
+    widths = [len(regulators), *(len(regulators) + len(group) for group in groups[1:])]
+    products = [np.zeros((len(cells), len(g), width), np.float32) for g, width in zip(groups, widths, strict=True)]
+    results = progress(pool(partial(_read_batch, course, groups, probes), batches), "Reading", len(batches))
+    for (t, _), (sums, parts, probed) in zip(batches, results, strict=True):
+        offsets[t] += sums / len(cells[t])
         values.append(probed)
+        for product, part in zip(products, parts, strict=True):
+            product[t] += part
     counts = np.array([len(group) for group in cells])
-    return _normalise(counts, course.means, sums, products, regulators), np.vstack(values)
+    return _blocks(groups, counts, np.float32(course.means), offsets, products), n_blocks, np.vstack(values)
 
 
-def of_values(values: np.ndarray, counts: np.ndarray, regulators: np.ndarray) -> Moments:
-    """The moments of cells × genes in memory, with `counts` cells of each time in turn."""
-    groups = np.split(values, np.cumsum(counts)[:-1])
-    centres = np.array([group.mean(axis=0, dtype=float) for group in groups])
-    parts = [_accumulate(group - centre, regulators) for group, centre in zip(groups, np.float32(centres), strict=True)]
-    sums, products = map(np.array, zip(*parts, strict=True))
-    return _normalise(counts, centres, sums, products, regulators)
+def of_values(values: np.ndarray, n_regulators: int, counts: np.ndarray) -> Moments:
+    """The moments of genes × cells in memory, with `counts` cells of each time in turn."""
+    groups = np.split(values, np.cumsum(counts)[:-1], axis=1)
+    means = np.array([group.mean(axis=1, dtype=float) for group in groups])
+    centred = [group - mean[:, None] for group, mean in zip(groups, np.float32(means), strict=True)]
+    covariances = np.array([x @ x.T / x.shape[1] for x in centred])
+    return Moments(np.arange(len(values)), n_regulators, counts, means, covariances)
+
+
+def _block_size(n_regulators: int, n_cells: int) -> int:
+    """Followers sharpen the link while cells outnumber genes. Half the regulators is the cheapest size for each."""
+    return max(n_regulators // 2, min(max(n_cells // 6, 25), 500))
 
 
 def _read_batch(
-    course: TimeCourse, regulators: np.ndarray, probes: np.ndarray, batch: tuple[int, np.ndarray]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    block = course.take(batch[1])
-    probed = block[:, probes]
-    block -= np.float32(course.means[batch[0]])
-    return *_accumulate(block, regulators), probed
+    course: TimeCourse, groups: list[np.ndarray], probes: np.ndarray, batch: tuple[int, np.ndarray]
+) -> tuple[np.ndarray, list[np.ndarray], np.ndarray]:
+    """Sums about the time's mean, so that single precision suffices. BLAS computes only half of `x.T @ x`."""
+    values = course.take(batch[1])
+    probed = values[:, probes]
+    values -= np.float32(course.means[batch[0]])
+    x = values if course.regulators.all() else values.take(groups[0], axis=1)
+    followers = (values.take(group, axis=1) for group in groups[1:])
+    return values.sum(axis=0), [x.T @ x, *(np.hstack([y.T @ x, y.T @ y]) for y in followers)], probed
 
 
-def _accumulate(block: np.ndarray, regulators: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    powers = np.array([block.sum(axis=0), np.einsum("ij,ij->j", block, block)], float)
-    # Given the same array twice, BLAS computes only half of the product.
-    return powers, block.T @ (block if len(regulators) == block.shape[1] else block.take(regulators, axis=1))
-
-
-def _normalise(
-    counts: np.ndarray, centres: np.ndarray, sums: np.ndarray, products: np.ndarray, regulators: np.ndarray
-) -> Moments:
-    """From sums taken about `centres`, which lie near the means so that single precision suffices."""
-    offsets, squares = sums[:, 0] / counts[:, None], sums[:, 1] / counts[:, None]
-    for product, count, offset in zip(products, counts, np.float32(offsets), strict=True):
-        product /= np.float32(count)
-        product -= np.outer(offset, offset[regulators])
-    return Moments(counts, np.float32(centres) + offsets, np.maximum(squares - offsets**2, 0), products, regulators)
+def _blocks(
+    groups: list[np.ndarray], counts: np.ndarray, centres: np.ndarray, offsets: np.ndarray, products: list[np.ndarray]
+) -> Iterator[Moments]:
+    """Assemble each block only when it is asked for."""
+    n = len(groups[0])
+    for followers, rows in zip(groups[1:], products[1:], strict=True):
+        genes, square = np.concatenate([groups[0], followers]), products[0]
+        if len(followers):
+            square = np.block([[square, rows[:, :, :n].swapaxes(1, 2)], [rows]])
+        for covariance, count, offset in zip(square, np.float32(counts), np.float32(offsets[:, genes]), strict=True):
+            covariance /= count
+            covariance -= np.outer(offset, offset)
+        yield Moments(genes, n, counts, (centres + offsets)[:, genes], square)
