@@ -9,5 +9,6 @@ from ._fit import tuning as tuning
 from ._heatmaps import edge_dynamics as edge_dynamics
 from ._heatmaps import regulator_activity as regulator_activity
 from ._key_regulators import key_regulators as key_regulators
+from ._knockout import knockout as knockout
 from ._media import Media as Media
 from ._network import network as network
