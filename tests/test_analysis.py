@@ -266,7 +266,7 @@ def test_sets_from_a_gmt_file(fitted, tmp_path):
         ("dgie", [], {}, "None of the 0 given genes"),
         ("dgie", [True, False], {}, "each of the 30 genes"),
         ("dgie", "g0", {"sign": "up"}, "'activating'"),
-        ("dgie", "g0", {"n_random": 0}, "positive integer"),
+        ("dgie", "g0", {"n_random": 0}, "at least 1"),
         ("hub_enrichment", "g0", {"k": 0}, "positive integers"),
         ("key_regulators", "g0", {}, "3 time points"),
         ("differential_network", "g0", {}, "3 time points"),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from .._model.network import Network
+from .._model.network import Network, pair_codes
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,3 @@ class Fit:
             clusters=[means[positions] for means in self.clusters],
             intercept=self.intercept[:, positions],
         )
-
-
-def pair_codes(source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """One integer for each pair of gene positions, increasing by target, then source."""
-    return np.asarray(target, np.int64) << 32 | np.asarray(source, np.int64)

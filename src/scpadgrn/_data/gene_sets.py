@@ -65,7 +65,7 @@ def display_names(adata: AnnData, genes: Iterable[str], gene_symbols: str | None
         return ids.to_numpy()
     symbols = column(adata, "var", gene_symbols).iloc[adata.var_names.get_indexer(ids)].to_numpy(object, na_value="")
     names = pd.Series(symbols).map(str).where(symbols != "", ids)
-    return names.where(~names.duplicated(keep=False), names + " (" + ids + ")").to_numpy(object)
+    return names.where(ids.groupby(names).transform("nunique") == 1, names + " (" + ids + ")").to_numpy(object)
 
 
 def _names(adata: AnnData, genes: Genes) -> np.ndarray:

@@ -33,3 +33,8 @@ def as_seed(rng: Rng) -> int:
     """A seed that can be stored: an integer is itself, a Generator is drawn from, and None is fresh entropy."""
     generator = np.random.default_rng(rng)
     return int(rng) if isinstance(rng, int | np.integer) and rng < 2**63 else int(generator.integers(2**63))
+
+
+def check_count(name: str, value: int, least: int = 1) -> None:
+    if not isinstance(value, int | np.integer) or value < least:
+        raise ValueError(f"`{name}` must be a whole number of at least {least}, not {value!r}.")

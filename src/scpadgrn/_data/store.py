@@ -8,14 +8,13 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from .._model.network import Network
-from .fit import Fit, pair_codes
+from .._model.network import Network, pair_codes
+from .fit import Fit
 from .genes import unique_names
 from .options import own
 from .values import loaded, restored, storable
 
 FORMAT_VERSION = 1
-SURVIVE_NEW_CALLS = ("stability",)
 
 
 def check_key(key: str) -> None:
@@ -145,7 +144,7 @@ def write_calls(adata: AnnData, key: str, fit: Fit, called: np.ndarray, rule: di
     kept = pair_codes(positions[fit.network.source], positions[fit.network.target])
     calls = np.zeros_like(entry["pairs"]["called"])
     calls[:, np.searchsorted(stored, kept)] = called
-    entry = {name: item for name, item in entry.items() if not _is_result(item) or name in SURVIVE_NEW_CALLS}
+    entry = {name: item for name, item in entry.items() if not _is_result(item)}
     own(adata).uns[key] = entry | {"pairs": {**entry["pairs"], "called": calls}, "calls": storable(rule)}
     _drop_dependents(adata, key)
 

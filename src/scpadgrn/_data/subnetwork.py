@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from anndata import AnnData
 
+from .._model.network import pair_codes
 from .edge_table import Edges
-from .fit import pair_codes
 from .gene_sets import Genes, display_names, gene_mask
 from .genes import match_edges
 from .store import read_fit

@@ -6,6 +6,13 @@ from .._log import logger
 from .network import Network
 
 
+def apply_rule(network: Network, rule: dict) -> np.ndarray:
+    """By the rule's `degree` or its `cutoff`; with neither, the method's own calls."""
+    if "degree" in rule:
+        return by_count(network, max(1, round(rule["degree"] * network.n_genes)))
+    return by_cutoff(network, rule["cutoff"]) if "cutoff" in rule else network.supported
+
+
 def by_count(network: Network, n_edges: int) -> np.ndarray:
     """The paper's rule: one threshold on the score, which leaves `n_edges` in the first interval, ties aside."""
     present = network.weight != 0

@@ -45,7 +45,7 @@ def summarise(course: TimeCourse, members: list[np.ndarray]) -> Clusters:
     """Average clusters in one pass. `members[t]` gives each of `course.cells[t]` a cluster; none may be empty."""
     sizes = [np.bincount(clusters) for clusters in members]
     starts = np.cumsum([0, *map(len, sizes)])
-    of_cell, group = np.full(course.n_obs, -1, np.int32), np.zeros(course.n_obs, np.int64)
+    of_cell, group = np.full(course.n_obs, -1, np.int32), np.full(course.n_obs, -1, np.int64)
     for cells, clusters, start in zip(course.cells, members, starts[:-1], strict=True):
         of_cell[cells], group[cells] = clusters, start + clusters
     sums = np.zeros((starts[-1], len(course.genes)))
@@ -76,6 +76,7 @@ def _measure_gaps(block: np.ndarray, gaps: np.ndarray) -> None:
 @kernel
 def _add_rows(block: np.ndarray, group: np.ndarray, sums: np.ndarray) -> None:
     for i in range(len(group)):
-        total = sums[group[i]]
-        for j in range(block.shape[1]):
-            total[j] += block[i, j]
+        if group[i] >= 0:  # else a resample has left the cell out
+            total = sums[group[i]]
+            for j in range(block.shape[1]):
+                total[j] += block[i, j]

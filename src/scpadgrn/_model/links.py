@@ -1,6 +1,7 @@
 """Count the called edges that touch gene sets, given or random."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 from scipy import sparse
@@ -8,6 +9,8 @@ from scipy import sparse
 from .._solver.jit import kernel
 
 BATCH = 250  # random sets held at once
+
+Sign = Literal["all", "activating", "repressing"]
 
 
 class Links:
@@ -56,6 +59,13 @@ class Links:
     def _running(self, genes: np.ndarray, bounds: np.ndarray) -> np.ndarray:
         genes, bounds = genes.astype(np.int64), bounds.astype(np.int64)
         return _running_counts(genes, bounds, self._start, self._partner, self._called, self.degree)
+
+
+def signed_calls(called: np.ndarray, weight: np.ndarray, sign: Sign) -> np.ndarray:
+    """The calls of one sign, or all."""
+    if sign not in ("all", "activating", "repressing"):
+        raise ValueError(f"`sign` must be 'all', 'activating' or 'repressing', not {sign!r}.")
+    return called if sign == "all" else called & ((weight > 0) == (sign == "activating"))
 
 
 def monte_carlo_pvalue(n_extreme: np.ndarray, n_random: int) -> np.ndarray:

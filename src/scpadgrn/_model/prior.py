@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-MAX_DISCOUNT = 4.0
-POWER = 1.0
+MAX_DISCOUNT = 3.0
 
 
 @dataclass(frozen=True)
@@ -21,7 +20,7 @@ class Prior:
     def factors(self, genes: np.ndarray, evidence: np.ndarray) -> np.ndarray:
         """What each pair's penalty is multiplied by, for `genes` × the regulators, which are the first of them.
 
-        The discount is the known pairs' mean `evidence` over that of all pairs, so a prior that the data do not
+        The discount grows with the known pairs' mean `evidence` over that of all pairs, so a prior that the data do not
         bear out changes little.
         """
         rows, columns = (pd.Index(genes).get_indexer(ends) for ends in (self.target, self.source))
@@ -29,7 +28,10 @@ class Prior:
         factors = np.full(evidence.shape, np.inf if self.restrict else 1.0, np.float32)
         factors[known] = 1
         np.fill_diagonal(factors, 1)
-        usual = evidence[~np.eye(*evidence.shape, dtype=bool)].mean()
+        usual = (evidence.sum(dtype=float) - evidence.trace()) / (evidence.size - evidence.shape[1])
         if not self.restrict and usual > 0 and len(known[0]):
-            factors[known] = 1 / np.clip((evidence[known].mean() / usual) ** POWER, 1, MAX_DISCOUNT)
+            discount = np.clip((evidence[known].mean() / usual) ** 1.5, 1, MAX_DISCOUNT)
+            both = known[0] < evidence.shape[1]
+            factors[known[1][both], known[0][both]] = np.sqrt(discount)  # a known edge speaks against its reverse
+            factors[known] = 1 / discount
         return factors

@@ -1,9 +1,12 @@
 """The results of the tools that analyse a fitted network."""
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
+from scipy import sparse
 
-from .._data.store import read_result
+from .._data.resamples import read_resamples
+from ._tables import read_table
 
 
 def dgie(adata: AnnData, *, key: str = "dgrn") -> pd.DataFrame:
@@ -32,6 +35,8 @@ def dgie(adata: AnnData, *, key: str = "dgrn") -> pd.DataFrame:
         The set's genes: given, modelled, and with an edge in some interval.
     `n_edges`
         The interval's edges.
+    `low`, `high`
+        The range of DGIE in 90% of the resamples. Only after :func:`scpadgrn.tl.stability`.
 
     Examples
     --------
@@ -42,7 +47,13 @@ def dgie(adata: AnnData, *, key: str = "dgrn") -> pd.DataFrame:
     >>> spg.get.dgie(adata)["interval"].tolist()
     [0, 1, 2, 3, 4]
     """
-    return _read(adata, key, "dgie", "scores")
+    table = read_table(adata, key, "dgie", "scores")
+    if found := read_resamples(adata, key):
+        (resamples, genes), listed = found, read_table(adata, key, "dgie", "members")
+        entries = np.ones(len(listed), bool), (listed["set"], genes.get_indexer(listed["gene"]))
+        members = sparse.csr_array(entries, shape=(len(table) // len(resamples.sign), len(genes)))
+        table["low"], table["high"] = resamples.dgie_range(members, table.attrs["sign"], genes.argsort()).reshape(2, -1)
+    return table
 
 
 def key_regulators(adata: AnnData, *, by_interval: bool = False, key: str = "dgrn") -> pd.DataFrame:
@@ -71,6 +82,8 @@ def key_regulators(adata: AnnData, *, by_interval: bool = False, key: str = "dgr
         How often the best gene of a random set lowers the deviation as much. It needs no correction over genes.
     `complex_pvalue`
         How often the complex of a random set lowers the deviation as much as this complex. The same in every row.
+    `frequency`
+        The share of resamples in which the gene is a key regulator. Only after :func:`scpadgrn.tl.stability`.
 
     Examples
     --------
@@ -81,7 +94,13 @@ def key_regulators(adata: AnnData, *, by_interval: bool = False, key: str = "dgr
     >>> list(spg.get.key_regulators(adata))[:3]
     ['gene', 'rank', 'in_complex']
     """
-    return _read(adata, key, "key_regulators", "by_interval" if by_interval else "ranking")
+    table = read_table(adata, key, "key_regulators", "by_interval" if by_interval else "ranking")
+    if not by_interval and (found := read_resamples(adata, key)):
+        resamples, genes = found
+        members = genes.get_indexer(read_table(adata, key, "key_regulators", "members")["gene"])
+        frequency = resamples.complex_frequency(members, table.attrs["sign"], genes.argsort())
+        table["frequency"] = frequency[genes.get_indexer(table["gene"])]
+    return table
 
 
 def hub_enrichment(adata: AnnData, *, key: str = "dgrn") -> pd.DataFrame:
@@ -116,7 +135,7 @@ def hub_enrichment(adata: AnnData, *, key: str = "dgrn") -> pd.DataFrame:
     >>> spg.get.hub_enrichment(adata)["k"].unique().tolist()
     [10, 50]
     """
-    return _read(adata, key, "hub_enrichment", "shares")
+    return read_table(adata, key, "hub_enrichment", "shares")
 
 
 def differential_network(adata: AnnData, *, counts: bool = False, key: str = "dgrn") -> pd.DataFrame:
@@ -144,6 +163,8 @@ def differential_network(adata: AnnData, *, counts: bool = False, key: str = "dg
         The edge in that interval or, if lost, in the one before.
     `confirmed`
         Whether the reference lists the edge. Only if there was one.
+    `confidence`
+        The share of resamples that show the same change. Only after :func:`scpadgrn.tl.stability`.
 
     Examples
     --------
@@ -153,11 +174,9 @@ def differential_network(adata: AnnData, *, counts: bool = False, key: str = "dg
     >>> spg.tl.differential_network(adata)
     >>> gained = spg.get.differential_network(adata).query("change == 'gained'")
     """
-    return _read(adata, key, "differential_network", "counts" if counts else "edges")
-
-
-def _read(adata: AnnData, key: str, tool: str, name: str) -> pd.DataFrame:
-    tables, params = read_result(adata, key, tool)
-    # pandas compares attrs when it joins tables, which fails on arrays.
-    tables[name].attrs = {name: value.tolist() if hasattr(value, "tolist") else value for name, value in params.items()}
-    return tables[name]
+    table = read_table(adata, key, "differential_network", "counts" if counts else "edges")
+    if not counts and read_resamples(adata, key):
+        names = ["change", "interval", "source", "target"]
+        known = read_table(adata, key, "stability", "changes").set_index(names)["confidence"]
+        table["confidence"] = known.reindex(pd.MultiIndex.from_frame(table[names])).to_numpy()
+    return table

@@ -4,7 +4,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._data.store import read_result
-from ._analysis import _read
+from ._tables import read_table
 
 
 def knockout(adata: AnnData, *, by_time: bool = False, key: str = "dgrn") -> pd.DataFrame:
@@ -50,4 +50,4 @@ def knockout(adata: AnnData, *, by_time: bool = False, key: str = "dgrn") -> pd.
     ['gene', 'time', 'shift', 'baseline', 'predicted', 'held']
     """
     ranked = "ranking" in read_result(adata, key, "knockout")[0]
-    return _read(adata, key, "knockout", "ranking" if ranked and not by_time else "by_time")
+    return read_table(adata, key, "knockout", "ranking" if ranked and not by_time else "by_time")

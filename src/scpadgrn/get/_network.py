@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._data.fit import Fit, pair_codes
+from .._data.fit import Fit
 from .._data.store import read_entry, read_fit
+from .._model.network import pair_codes
 
 if TYPE_CHECKING:
     import networkx as nx

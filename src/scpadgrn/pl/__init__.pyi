@@ -1,4 +1,5 @@
 from ._animate import animate as animate
+from ._compare_networks import compare_networks as compare_networks
 from ._dgie import dgie as dgie
 from ._differential_network import differential_network as differential_network
 from ._evaluation import evaluation as evaluation
@@ -12,3 +13,4 @@ from ._key_regulators import key_regulators as key_regulators
 from ._knockout import knockout as knockout
 from ._media import Media as Media
 from ._network import network as network
+from ._stability import stability as stability

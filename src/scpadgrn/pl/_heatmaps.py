@@ -54,7 +54,7 @@ def edge_dynamics(
     net = read_subnetwork(adata, key, genes, neighbors=True, gene_symbols=gene_symbols)
     top = net.keep(np.argsort(-(net.score * net.called).max(axis=0), kind="stable")[:n_edges])
     top = top.keep(np.lexsort([_centre_in_time(np.abs(top.weight)), top.weight.sum(axis=0) < 0]))
-    names = top.names[top.source] + " → " + top.names[top.target]
+    names = style.edge_names(top.names[top.source], top.names[top.target])
     title = edge_count(len(names), len(net.source)).capitalize()
     ax = _heatmap(
         adata, key, ax, top.weight, names, title, "Weight (dot: called)", cmap=style.SIGNED, norm=CenteredNorm()

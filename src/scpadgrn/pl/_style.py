@@ -44,6 +44,10 @@ def interval_names(table: pd.DataFrame) -> list[str]:
     return [f"{time_name(start)} → {time_name(end)}" for start, end in zip(rows["start"], rows["end"], strict=True)]
 
 
+def edge_names(sources: Iterable[str], targets: Iterable[str]) -> np.ndarray:
+    return np.array([f"{source} → {target}" for source, target in zip(sources, targets, strict=True)], object)
+
+
 def colours(n: int) -> np.ndarray:
     """`n` RGBA colours: distinct ones while the palette lasts, otherwise a gradient."""
     if n <= len(PALETTE):

@@ -6,7 +6,7 @@ from .._data.edge_table import Edges
 from .._data.genes import match_edges
 from .._data.options import writable
 from .._data.store import read_fit, write_calls
-from .._model.calls import by_count, by_cutoff
+from .._model.calls import apply_rule
 
 
 def call_edges(
@@ -53,7 +53,7 @@ def call_edges(
     `.uns[key]["calls"]`
         The rule.
 
-    Later results under the key are dropped, except that of :func:`stability`.
+    Later results under the key are dropped.
 
     Examples
     --------
@@ -75,12 +75,12 @@ def call_edges(
     if degree is not None:
         if not 0 < degree <= n_genes - 1:
             raise ValueError(f"degree must be above 0 and at most {n_genes - 1}, for {n_genes} genes; got {degree}.")
-        called, rule = by_count(fit.network, max(1, round(degree * n_genes))), {"rule": given[0], "degree": degree}
+        rule = {"rule": given[0], "degree": degree}
     elif cutoff is not None:
         if not 0 <= cutoff < 1:
             raise ValueError(f"cutoff is a share of the strongest weight, at least 0 and under 1; got {cutoff}.")
-        called, rule = by_cutoff(fit.network, cutoff), {"rule": "cutoff", "cutoff": cutoff}
+        rule = {"rule": "cutoff", "cutoff": cutoff}
     else:
-        called, rule = fit.network.supported, {"rule": "default"}
-    write_calls(adata, key, fit, called, rule)
+        rule = {"rule": "default"}
+    write_calls(adata, key, fit, apply_rule(fit.network, rule), rule)
     return adata if copy else None

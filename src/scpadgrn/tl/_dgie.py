@@ -7,13 +7,13 @@ from scipy import sparse
 
 from .._data.columns import some
 from .._data.gene_sets import GeneSets, match_sets
-from .._data.options import Rng, as_seed, writable
+from .._data.options import Rng, as_seed, check_count, writable
 from .._data.store import read_fit, write_result
 from .._log import logger
 from .._model.dgie import against_random_sets, set_sizes
-from .._model.links import Links
+from .._model.links import Links, Sign
 from ..get import intervals
-from ._sets import Sign, adjusted, called_links, check_n_random, named_sets, tidy
+from ._sets import adjusted, called_links, named_sets, tidy
 
 DRAWS_PER_TEST = 25  # lets a lone discovery reach an adjusted p-value of 1/25
 
@@ -71,7 +71,7 @@ def dgie(
     >>> spg.get.dgie(adata)["n_found"].tolist()
     [8, 8, 8, 8, 8]
     """
-    check_n_random(n_random)
+    check_count("n_random", n_random)
     adata, seed = writable(adata, copy), as_seed(rng)
     fit = read_fit(adata, key)
     sets = match_sets(adata, fit.genes, named_sets(gene_sets), gene_symbols)

@@ -8,13 +8,14 @@ from .._data.course import PSEUDOTIME_KEY, read_course
 from .._data.edge_table import Edges
 from .._data.fit import Fit
 from .._data.masks import Default, Mask
-from .._data.options import Rng, as_seed, writable
+from .._data.options import Rng, as_seed, check_count, writable
 from .._data.prior import prior_params, read_prior
 from .._data.store import check_key, write_fit
 from .._model.cluster import cut_along_pseudotime
-from .._model.methods import fit_paper, fit_transport
+from .._model.paper import fit_paper
+from .._model.transport.fit import fit_transport
 from .._model.tune import check_options
-from .._parallel import workers
+from ._pools import pools
 
 
 def infer_network(
@@ -120,12 +121,14 @@ def infer_network(
     """
     check_key(key_added)
     check_options(alpha, beta, solver, criterion, None)
+    if n_clusters is not None:
+        check_count("n_clusters", n_clusters)
     if method not in ("transport", "paper"):
         raise ValueError(f"method must be 'transport' or 'paper', not {method!r}.")
     if solver != "exact" and (method != "paper" or prior is not None):
         raise ValueError(f"solver={solver!r} reproduces the paper: it needs method='paper' and no prior.")
     adata, seed = writable(adata, copy), as_seed(rng)
-    with workers(n_jobs) as readers, workers(n_jobs, client) as pool:
+    with pools(n_jobs, client) as (readers, pool):
         course = read_course(
             adata,
             time_key,

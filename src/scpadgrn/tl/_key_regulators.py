@@ -5,12 +5,13 @@ import pandas as pd
 from anndata import AnnData
 
 from .._data.gene_sets import GeneSets, gene_mask
-from .._data.options import Rng, as_seed, writable
+from .._data.options import Rng, as_seed, check_count, writable
 from .._data.store import read_fit, write_result
 from .._log import logger
 from .._model import key_regulators as core
+from .._model.links import Sign
 from ..get import intervals
-from ._sets import Sign, called_links, check_n_random, named_sets, tidy
+from ._sets import called_links, named_sets, tidy
 
 
 def key_regulators(
@@ -64,7 +65,7 @@ def key_regulators(
     >>> spg.tl.key_regulators(adata, adata.var_names[:12])
     >>> the_complex = spg.get.key_regulators(adata).query("in_complex")["gene"]
     """
-    check_n_random(n_random)
+    check_count("n_random", n_random)
     adata, seed = writable(adata, copy), as_seed(rng)
     fit, sets = read_fit(adata, key), named_sets(genes)
     if len(sets) != 1:

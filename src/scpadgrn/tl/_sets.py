@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from os import PathLike
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -11,10 +10,8 @@ from scipy.stats import false_discovery_control
 from .._data.fit import Fit
 from .._data.gene_sets import Genes, GeneSets
 from .._log import logger
-from .._model.links import Links
+from .._model.links import Links, Sign, signed_calls
 from ..io import read_gmt
-
-Sign = Literal["all", "activating", "repressing"]
 
 
 def named_sets(gene_sets: GeneSets) -> Mapping[str, Genes]:
@@ -24,13 +21,6 @@ def named_sets(gene_sets: GeneSets) -> Mapping[str, Genes]:
     if isinstance(gene_sets, pd.DataFrame):
         raise TypeError("Gene sets cannot be a DataFrame. Make a mapping: table.groupby(SET)[GENE].agg(list).to_dict()")
     return gene_sets if isinstance(gene_sets, Mapping) else {"gene_set": gene_sets}
-
-
-def signed_calls(called: np.ndarray, weight: np.ndarray, sign: Sign) -> np.ndarray:
-    """The calls of one sign, or all."""
-    if sign not in ("all", "activating", "repressing"):
-        raise ValueError(f"`sign` must be 'all', 'activating' or 'repressing', not {sign!r}.")
-    return called if sign == "all" else called & ((weight > 0) == (sign == "activating"))
 
 
 def called_links(fit: Fit, sign: Sign) -> Links:
@@ -47,11 +37,6 @@ def warn_of_empty_intervals(called: np.ndarray) -> None:
             f"{len(empty)} of {len(called)} intervals have no edges to count, and get NaN: {empty}. "
             "tl.call_edges can call more edges."
         )
-
-
-def check_n_random(n_random: int) -> None:
-    if not isinstance(n_random, int | np.integer) or n_random < 1:
-        raise ValueError(f"`n_random` must be a positive integer, not {n_random!r}.")
 
 
 def adjusted(pvalues: np.ndarray) -> np.ndarray:

@@ -1,7 +1,5 @@
 """Clusters of similar cells, which keep branches apart where cuts along pseudotime would mix them."""
 
-from numbers import Integral
-
 import numpy as np
 
 from ..cluster import Clusters, summarise
@@ -12,12 +10,6 @@ N_CLUSTERS = 100
 N_COMPONENTS = 20
 CELLS_PER_CENTRE = 20
 """k-means places its centres on a sample of this many cells for each."""
-
-
-def count_clusters(n_clusters: int | None) -> int:
-    if n_clusters is not None and (not isinstance(n_clusters, Integral) or n_clusters < 1):
-        raise ValueError(f"n_clusters must be a whole number of at least 1, or None; got {n_clusters!r}.")
-    return N_CLUSTERS if n_clusters is None else int(n_clusters)
 
 
 def cluster_by_similarity(course: TimeCourse, moments: Moments, n_clusters: int) -> Clusters:
@@ -45,7 +37,7 @@ def _k_means(points: np.ndarray, n_clusters: int) -> np.ndarray:
     sample = spread(points, CELLS_PER_CENTRE * n_clusters)
     centres = spread(sample, n_clusters)
     for _ in range(5):
-        members = np.float32(_nearest(sample, centres) == np.arange(len(centres))[:, None])
+        members = np.eye(len(centres), dtype=np.float32)[:, _nearest(sample, centres)]
         members = members[members.any(axis=1)]
         centres = members @ sample / members.sum(axis=1, keepdims=True)
     parts = np.array_split(points, -(-len(points) // 10_000))

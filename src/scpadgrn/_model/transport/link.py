@@ -9,7 +9,6 @@ from scipy import sparse
 
 from ..._solver.jit import kernel
 
-
 GAIN = 3.0
 """The network's weight in K. It is above 1 because the lasso and measurement noise both shrink the effects."""
 RECIPROCITY = 0.1

@@ -28,6 +28,10 @@ class Moments:
     """Times × genes."""
     covariances: np.ndarray
     """Times × genes × genes, in single precision, with no correction for degrees of freedom."""
+    fourth: np.ndarray
+    """Each gene's mean fourth power, about the mean of each time."""
+    first_row: int = 0
+    """The genes from here on are this block's targets: only the first block has the regulators among them."""
 
 
 def spread(items: np.ndarray, limit: int) -> np.ndarray:
@@ -37,34 +41,36 @@ def spread(items: np.ndarray, limit: int) -> np.ndarray:
 
 def measure(
     course: TimeCourse, cells: list[np.ndarray], probes: np.ndarray, pool: Map
-) -> tuple[Iterator[Moments], int, np.ndarray]:
-    """One pass over these cells of each time: the blocks, their number, and the cells × `probes` values."""
+) -> tuple[Iterator[Moments], np.ndarray]:
+    """One pass over these cells of each time: the blocks, and the cells × `probes` values."""
     regulators, followers = np.flatnonzero(course.regulators), np.flatnonzero(~course.regulators)
     n_blocks = max(1, -(-len(followers) // _block_size(len(regulators), sum(map(len, cells)))))
     groups = [regulators, *np.array_split(followers, n_blocks)]
     step = max(2048, BATCH_VALUES // len(course.genes))
     batches = [(t, group[i : i + step]) for t, group in enumerate(cells) for i in range(0, len(group), step)]
 
-    offsets, values = np.zeros(course.means.shape), []
+    counts = np.array([len(group) for group in cells])
+    offsets, fourth, values = np.zeros(course.means.shape), np.zeros(len(course.genes)), []
     widths = [len(regulators), *(len(regulators) + len(group) for group in groups[1:])]
     products = [np.zeros((len(cells), len(g), width), np.float32) for g, width in zip(groups, widths, strict=True)]
     results = progress(pool(partial(_read_batch, course, groups, probes), batches), "Reading", len(batches))
     for (t, _), (sums, parts, probed) in zip(batches, results, strict=True):
-        offsets[t] += sums / len(cells[t])
+        offsets[t] += sums[0] / counts[t]
+        fourth += sums[1] / counts.sum()
         values.append(probed)
         for product, part in zip(products, parts, strict=True):
             product[t] += part
-    counts = np.array([len(group) for group in cells])
-    return _blocks(groups, counts, np.float32(course.means), offsets, products), n_blocks, np.vstack(values)
+    return _blocks(groups, counts, course.means.astype(np.float32), offsets, fourth, products), np.vstack(values)
 
 
 def of_values(values: np.ndarray, n_regulators: int, counts: np.ndarray) -> Moments:
     """The moments of genes × cells in memory, with `counts` cells of each time in turn."""
     groups = np.split(values, np.cumsum(counts)[:-1], axis=1)
     means = np.array([group.mean(axis=1, dtype=float) for group in groups])
-    centred = [group - mean[:, None] for group, mean in zip(groups, np.float32(means), strict=True)]
+    centred = [group - mean[:, None] for group, mean in zip(groups, means.astype(np.float32), strict=True)]
     covariances = np.array([x @ x.T / x.shape[1] for x in centred])
-    return Moments(np.arange(len(values)), n_regulators, counts, means, covariances)
+    fourth = sum(_power_sums(x.T)[1] for x in centred) / counts.sum()
+    return Moments(np.arange(len(values)), n_regulators, counts, means, covariances, fourth)
 
 
 def _block_size(n_regulators: int, n_cells: int) -> int:
@@ -78,22 +84,35 @@ def _read_batch(
     """Sums about the time's mean, so that single precision suffices. BLAS computes only half of `x.T @ x`."""
     values = course.take(batch[1])
     probed = values[:, probes]
-    values -= np.float32(course.means[batch[0]])
+    values -= course.means[batch[0]].astype(np.float32)
     x = values if course.regulators.all() else values.take(groups[0], axis=1)
     followers = (values.take(group, axis=1) for group in groups[1:])
-    return values.sum(axis=0), [x.T @ x, *(np.hstack([y.T @ x, y.T @ y]) for y in followers)], probed
+    return _power_sums(values), [x.T @ x, *(np.hstack([y.T @ x, y.T @ y]) for y in followers)], probed
+
+
+def _power_sums(values: np.ndarray) -> np.ndarray:
+    """Each column's sums of first and fourth powers, in pieces that stay in the processor's cache."""
+    pieces = np.array_split(values, -(-values.size // 2**17))
+    return np.sum([(x.sum(axis=0), np.einsum("ij,ij->j", *[np.square(x)] * 2)) for x in pieces], axis=0, dtype=float)
 
 
 def _blocks(
-    groups: list[np.ndarray], counts: np.ndarray, centres: np.ndarray, offsets: np.ndarray, products: list[np.ndarray]
+    groups: list[np.ndarray],
+    counts: np.ndarray,
+    centres: np.ndarray,
+    offsets: np.ndarray,
+    fourth: np.ndarray,
+    products: list[np.ndarray],
 ) -> Iterator[Moments]:
     """Assemble each block only when it is asked for."""
     n = len(groups[0])
-    for followers, rows in zip(groups[1:], products[1:], strict=True):
+    for i, (followers, rows) in enumerate(zip(groups[1:], products[1:], strict=True)):
         genes, square = np.concatenate([groups[0], followers]), products[0]
         if len(followers):
             square = np.block([[square, rows[:, :, :n].swapaxes(1, 2)], [rows]])
-        for covariance, count, offset in zip(square, np.float32(counts), np.float32(offsets[:, genes]), strict=True):
+        for covariance, count, offset in zip(
+            square, counts.tolist(), offsets[:, genes].astype(np.float32), strict=True
+        ):
             covariance /= count
             covariance -= np.outer(offset, offset)
-        yield Moments(genes, n, counts, (centres + offsets)[:, genes], square)
+        yield Moments(genes, n, counts, (centres + offsets)[:, genes], square, fourth[genes], n if i else 0)

@@ -37,13 +37,15 @@ class Rounds:
     def pulls(self) -> np.ndarray:
         """The penalties under which pairs would enter an empty network, by the present link. Zeros are left out."""
         own = self.cross.diagonal() / self.gram.diagonal()
-        pulls = np.abs(self.cross - own[:, None] * self.gram) / np.where(self.system.weights, self.system.weights, np.inf)
+        pulls = np.abs(self.cross - own[:, None] * self.gram) / np.where(
+            self.system.weights, self.system.weights, np.inf
+        )
         return pulls[pulls > 1e-6]
 
     def orient(self, alpha: float) -> sparse.csr_array:
         """The network after the last round, without its diagonal."""
         network, start = sparse.csr_array(self.gram.shape), None
-        total, weights = self.system.total, np.float64(self.system.weights)
+        total, weights = self.system.total, self.system.weights.astype(float)
         for done in progress(range(ROUNDS), "Orienting"):
             if done:
                 self.cross = self._link(network)
@@ -55,7 +57,9 @@ class Rounds:
         return network
 
     def _link(self, network: sparse.csr_array) -> np.ndarray:
-        return self.trend + average(np.array(list(self.pool(partial(link, affinity(network)), self.clouds))), self.shares)
+        return self.trend + average(
+            np.array(list(self.pool(partial(link, affinity(network)), self.clouds))), self.shares
+        )
 
 
 def link_intervals(system: System, network: sparse.csr_array, pool: Map) -> np.ndarray:

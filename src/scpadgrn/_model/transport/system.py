@@ -9,6 +9,9 @@ from .moments import Moments
 
 RIDGE = 0.01
 """Added to each variance, so that twin and silent genes leave the covariances invertible."""
+STRAY_CELLS = 3
+"""Each variance is raised by what this many more outlying cells would add. Otherwise two genes that are seen in a
+few cells correlate strongly whenever they share one."""
 BORROWING = 1.0
 """A time point's covariances borrow from all times' as much as this many cells for each gene would tell."""
 TREND_WEIGHT = 0.07
@@ -48,37 +51,42 @@ class System:
 def standardise(moments: Moments, prior: Prior | None = None) -> System:
     """Scale and shrink the moments, whose covariances are overwritten."""
     counts, covariances, n_genes = moments.counts, moments.covariances, len(moments.genes)
-    by_cells, own = counts / counts.sum(), np.diag_indices(n_genes)
+    by_cells, own = counts / counts.sum(), np.arange(n_genes)
+    variance = by_cells @ covariances.diagonal(0, 1, 2)
+    doubt = STRAY_CELLS * moments.fourth / (counts.sum() * variance + 1e-30)
+    covariances[:, own, own] += doubt
     # The floor serves genes that change only between time points.
-    scale = np.sqrt(np.maximum(by_cells @ covariances.diagonal(0, 1, 2), 0.01 * moments.means.var(axis=0)))
+    scale = np.sqrt(np.maximum(variance + doubt, 0.01 * moments.means.var(axis=0)))
     scale[scale <= 1e-6 * np.abs(moments.means).max(axis=0)] = 1  # constant, but for rounding
-    covariances /= np.outer(np.float32(scale), np.float32(scale))
+    covariances /= np.outer(*[scale.astype(np.float32)] * 2)
 
     pooled = average(covariances, by_cells)
     for covariance, borrowed in zip(covariances, BORROWING * n_genes / (BORROWING * n_genes + counts), strict=True):
         covariance += float(borrowed) * (pooled - covariance)
-        covariance[own] += RIDGE
+        covariance[own, own] += RIDGE
 
     shares = 1 / (1 / counts[:-1] + 1 / counts[1:])
     shares /= shares.sum()
     means = moments.means / scale
     before, after = means[:-1] - shares @ means[:-1], means[1:] - shares @ means[1:]
 
-    trend = np.float32(before * np.sqrt(2 * shares)[:, None])
+    trend = (before * np.sqrt(2 * shares)[:, None]).astype(np.float32)
     partial = np.abs(_partial_correlations(pooled + trend.T @ trend))
     weights = (1 + partial * float(np.sqrt(counts.sum()))) ** -PARTIAL_POWER
     weights[:, moments.n_regulators :] = np.inf
     if prior is not None:
         weights[:, : moments.n_regulators] *= prior.factors(moments.genes, partial[:, : moments.n_regulators])
-    weights[own] = 0
+    weights[own, own] = 0
 
     weight = np.sqrt(_trend_weight(len(shares), shares @ before[:, : moments.n_regulators] ** 2))
-    return System(moments.genes, int(counts.sum()), scale, shares, covariances, weight * before, weight * after, weights)
+    return System(
+        moments.genes, int(counts.sum()), scale, shares, covariances, weight * before, weight * after, weights
+    )
 
 
 def average(matrices: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Entry by entry, so that symmetry is kept to the last bit."""
-    return np.einsum("t,tij->ij", np.float32(weights / weights.sum()), matrices)
+    return np.einsum("t,tij->ij", (weights / weights.sum()).astype(np.float32), matrices)
 
 
 def _trend_weight(n_intervals: int, movement: np.ndarray) -> float:

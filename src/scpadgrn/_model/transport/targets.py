@@ -55,6 +55,16 @@ class Pairs:
         return type(self)(*(field[..., chosen] for field in vars(self).values()))
 
 
+@dataclass(frozen=True)
+class Part:
+    """The fit of some targets."""
+
+    n_targets: int
+    pairs: Pairs
+    solution: Solution
+    """The solver's report, without its coefficients."""
+
+
 class Design:
     """What all of a block's targets share. Each interval's loss counts in proportion to its cells, 1 on average."""
 
@@ -80,8 +90,8 @@ class Design:
         weights = targets.weights * np.sqrt(n_intervals) / (1 + RELIEF / self.tuned_alpha * np.abs(effect))
         return pooled, Problem(self.gram, cross, n_intervals * total, weights), effect
 
-    def fit(self, alpha: float, beta: float, n_scored: int, targets: Targets) -> tuple[Pairs, Solution]:
-        """Each target's non-zero and `n_scored` best pairs, and the solver's report without its coefficients."""
+    def fit(self, alpha: float, beta: float, n_scored: int, targets: Targets) -> Part:
+        """Each target keeps its non-zero pairs and its `n_scored` best."""
         pooled, problem, effect = self.problems(targets, alpha)
         solution = solve_exact(problem, alpha, beta)
         lagged, spread = pooled.cross[:, 0], np.sqrt(self.pooled_gram.diagonal())
@@ -90,7 +100,7 @@ class Design:
         ease = 1 / np.where(targets.weights, targets.weights, np.inf)
         score = (np.abs(effect) + HINT * ease * np.abs(held_back)) * unit
 
-        listed = solution.coefficients.any(axis=1)
+        listed = np.count_nonzero(solution.coefficients, axis=1) > 0
         best = np.argpartition(-score, min(n_scored, score.shape[1] - 1), axis=1)[:, :n_scored]
         np.put_along_axis(listed, best, True, axis=1)
         rows, columns = pair = np.nonzero(listed & np.isfinite(targets.weights))
@@ -106,4 +116,4 @@ class Design:
             evidence=evidence * (unit * ease)[pair] / self.counts[:, None],
             pooled=score[pair],
         )
-        return found, replace(solution, coefficients=np.empty((0, 0, 0)))
+        return Part(len(targets.rows), found, replace(solution, coefficients=np.empty((0, 0, 0))))

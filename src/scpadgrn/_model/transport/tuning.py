@@ -19,6 +19,8 @@ STRONGEST_SHARE = 0.05
 """… and at least this share of the strongest pull in the data: with many cells, model error outweighs noise."""
 MIN_STRENGTH = 0.1
 """No weaker effect is called, for the same reason."""
+MARGIN = 1.2
+"""A call must be this many times as strong as anything in the shuffled copies."""
 RATIOS = 2.0 ** np.arange(3, -2, -1)
 """The values of β / α that are tried. Larger ones flatten A(t), and hide true changes with the false."""
 NULL_GENES = 64
@@ -58,25 +60,25 @@ class Null:
         return float(max(NOISE_MULTIPLE * damping * np.sqrt(np.mean(null**2)), STRONGEST_SHARE * real.max())), damping
 
     def threshold(self, tuned_alpha: float, alpha: float, beta: float) -> float:
-        """The strength that a call must exceed: the greatest that any pair reaches here in any interval."""
-        greatest = MIN_STRENGTH
+        """The strength that a call must exceed: a margin above all that any pair reaches here."""
+        greatest = 0.0
         for copy in self.copies:
             system, network = copy.system, copy.orient(alpha)
             targets = Targets.select(system, link_intervals(system, network, inline), system.genes)
-            pairs, _ = Design(system, tuned_alpha).fit(alpha, beta, 0, targets)
+            pairs = Design(system, tuned_alpha).fit(alpha, beta, 0, targets).pairs
             greatest = pairs.strength[:, pairs.source != pairs.target].max(initial=greatest)
-        return float(greatest)
+        return float(max(MIN_STRENGTH, MARGIN * greatest))
 
 
 def mallows_path(problem: Problem, alpha: float, betas: np.ndarray, tuned_alpha: float, pool: Map) -> np.ndarray:
     """Mallows' Cp along a warm-started path of β, with the error variance that the tuned α stands for."""
     variance = len(problem.gram) * (tuned_alpha / NOISE_MULTIPLE) ** 2
-    values, start = [], None
+    values, start, factors = [], None, np.asarray(problem.weights)
     for beta in betas:
         solution = solve_exact(problem, alpha, beta, start=start, pool=pool)
         start = solution.coefficients
-        rows, columns = np.nonzero(start.any(axis=1) & (problem.weights > 0))
-        chains, weights = start[rows, :, columns], problem.weights[rows, columns]
+        rows, columns = np.nonzero(start.any(axis=1) & (factors > 0))
+        chains, weights = start[rows, :, columns], factors[rows, columns]
         steps = np.diff(chains, axis=1, prepend=0)
         penalty = weights @ (alpha * np.abs(chains).sum(axis=1) + beta * np.abs(steps[:, 1:]).sum(axis=1))
         n_levels = np.count_nonzero((np.abs(steps) > 1e-12) & (chains != 0))

@@ -1,0 +1,38 @@
+"""From the fitted parts to one scored and called network."""
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from ..network import Network, pair_codes
+from .targets import HINT, Pairs, Part
+
+FADED = 0.6
+"""A called edge is absent from the intervals in which it falls to this share of its greatest strength."""
+
+
+def assemble(parts: list[Part], n_genes: int, threshold: float) -> Network:
+    """One network from all parts, as effects on the change in expression."""
+    pairs = Pairs.join([part.pairs for part in parts])
+    own = pairs.source == pairs.target
+    diagonal = np.full((len(pairs.effect), n_genes), -1.0)
+    diagonal[:, pairs.target[own]] += pairs.effect[:, own]
+    order = np.argsort(pair_codes(pairs.source, pairs.target))
+    pairs = pairs.take(order[~own[order]])
+
+    # When two genes covary is better known than which of them leads, so each pair shares its reverse's evidence.
+    codes, reverse = pair_codes(pairs.source, pairs.target), pair_codes(pairs.target, pairs.source)
+    found = np.minimum(np.searchsorted(codes, reverse), len(codes) - 1)
+    partner = np.where(codes[found] == reverse, found, np.arange(len(codes)))
+    evidence = gaussian_filter1d(pairs.evidence + pairs.evidence[:, partner], 1, axis=0)
+    peak = pairs.strength.max(axis=0)
+    supported = (peak > threshold) & (pairs.strength > FADED * peak)
+    return Network(
+        source=pairs.source,
+        target=pairs.target,
+        weight=pairs.effect,
+        score=pairs.strength + HINT * np.abs(evidence),
+        pooled_score=pairs.pooled + pairs.strength.mean(axis=0) / 2,
+        supported=supported,
+        called=supported,
+        diagonal=diagonal,
+    )

@@ -1,0 +1,76 @@
+"""The differences between two fits."""
+
+import numpy as np
+from anndata import AnnData
+from matplotlib.figure import Figure
+
+from .. import get
+from ..get._drawing import display_names
+from . import _style as style
+
+
+def compare_networks(
+    adata: AnnData,
+    *,
+    n_edges: int = 20,
+    min_confidence: float = 0.95,
+    gene_symbols: str | None = None,
+    key: str = "dgrn",
+) -> Figure:
+    """Draw every tested edge's slope in one group against the other, and list the surest differences.
+
+    Parameters
+    ----------
+    adata
+        Data after :func:`scpadgrn.tl.compare_networks`.
+    n_edges
+        How many differences to list.
+    min_confidence
+        The least confidence of a difference.
+    gene_symbols
+        The column of `var` that labels the genes.
+    key
+        The first of the two keys that were compared.
+
+    Returns
+    -------
+    The figure, with two panels.
+
+    Examples
+    --------
+    >>> import scpadgrn as spg
+    >>> adata = spg.datasets.simulate_cells(branching=True)
+    >>> for key, branch in zip("ab", adata.obs["branch"].unique()):
+    ...     spg.tl.infer_network(adata, "time", mask_obs=adata.obs["branch"] == branch, key_added=key)
+    >>> spg.tl.compare_networks(adata, "a", "b")
+    >>> figure = spg.pl.compare_networks(adata, key="a")
+    """
+    style.check_count("n_edges", n_edges)
+    table = get.compare_networks(adata, min_confidence=0, key=key)
+    other, differs = table.attrs["other"], table["confidence"] >= min_confidence
+    top = table[differs].head(n_edges)
+    figure, (left, right) = style.panels(2, 4.2, max(3.6, 1.2 + 0.18 * len(top)))
+
+    left.axline((0, 0), slope=1, color=style.MUTED, lw=0.8)
+    for rows, colour in (table[~differs], style.NEUTRAL), (table[differs], style.ACCENT):
+        left.plot(rows["slope"], rows["slope_other"], "o", ms=4, mew=0, color=colour, rasterized=len(rows) > 5000)
+    left.set_aspect("equal", "datalim")
+    title = f"{differs.sum():,} of {len(table):,} edges differ"
+    style.label_axes(left, x=f"Slope in {key}", y=f"Slope in {other}", title=title)
+    if top.empty:
+        style.say(right, f"No difference has a confidence of {min_confidence:g}")
+        return figure
+
+    y = np.arange(len(top))
+    right.axvline(0, color=style.MUTED, lw=0.8)
+    right.hlines(y, top["slope"], top["slope_other"], color=style.NEUTRAL, lw=2)
+    marks = [
+        right.plot(top[column], y, marker, color=colour)[0]
+        for column, marker, colour in zip(("slope", "slope_other"), "os", style.PALETTE, strict=False)
+    ]
+    style.name_rows(
+        right, style.edge_names(*(display_names(adata, top[end], gene_symbols) for end in ("source", "target")))
+    )
+    style.label_axes(right, x="Slope", title="Surest differences")
+    style.side_legend(right, marks, labels=[style.plain(key), style.plain(other)])
+    return figure

@@ -1,0 +1,100 @@
+"""How two lineages or conditions differ."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._data.course import reread_course
+from .._data.options import writable
+from .._data.store import write_result
+from .._model.compare import differ, slopes
+from ..get import edges
+from ._sets import adjusted
+
+SIGNIFICANT = 0.05
+
+
+def compare_networks(adata: AnnData, key: str, other: str, *, copy: bool = False) -> AnnData | None:
+    """Find the edges and regulators that differ between two fits on different cells.
+
+    Two lists of called edges always differ, because of edges near the threshold. So each edge that either fit calls
+    is tested on the cells: does its target follow its source, within time points and given its other sources, with
+    slopes that differ in sign, or more than twofold? Cells count as independent, so a batch that coincides with a
+    group counts as a difference.
+
+    Parameters
+    ----------
+    adata
+        Data after two calls of :func:`infer_network`, each with its own `mask_obs` and `key_added`. The groups may
+        share cells, such as progenitors, and need not have the same time points.
+    key, other
+        The keys of the two fits. Genes that only one of them models are left out.
+    copy
+        Return a copy instead of writing to `adata`.
+
+    Returns
+    -------
+    `None`, or the copy, with
+
+    `.uns[key]["compare_networks"]`
+        The tables of :func:`scpadgrn.get.compare_networks`, and the two keys.
+
+    Examples
+    --------
+    >>> import scpadgrn as spg
+    >>> adata = spg.datasets.simulate_cells(branching=True)
+    >>> for key, branch in zip("ab", adata.obs["branch"].unique()):
+    ...     spg.tl.infer_network(adata, "time", mask_obs=adata.obs["branch"] == branch, key_added=key)
+    >>> spg.tl.compare_networks(adata, "a", "b")
+    >>> different = spg.get.compare_networks(adata, key="a")
+    """
+    if key == other:
+        raise ValueError(f"Both keys are {key!r}. Fit each group with its own key_added=, and pass the two keys.")
+    adata = writable(adata, copy)
+    courses = [reread_course(adata, name) for name in (key, other)]
+    common = courses[0].genes.intersection(courses[1].genes)
+    if len(common) < 2:
+        raise ValueError(f"The two fits share {len(common)} genes. Refit them with the same mask_var=.")
+    first, second = (edges(adata, pooled=True, key=name)[["source", "target", "weight"]] for name in (key, other))
+    table = first.merge(second, "outer", ["source", "target"], suffixes=("", "_other"), sort=True)
+    table = table[table["source"].isin(common) & table["target"].isin(common)]
+
+    found = [slopes(c, c.genes.get_indexer(table["source"]), c.genes.get_indexer(table["target"])) for c in courses]
+    table = table.assign(slope=found[0][0], slope_other=found[1][0], pvalue=differ(*found))
+    table.insert(2, "change", _describe(table, key, other))
+    table = _with_confidence(table)
+    tables = {"edges": table.fillna({"weight": 0, "weight_other": 0}), "regulators": _regulators(table)}
+    write_result(adata, key, "compare_networks", tables, {"key": key, "other": other}, uses=[other])
+    return adata if copy else None
+
+
+def _describe(table: pd.DataFrame, key: str, other: str) -> np.ndarray:
+    stronger = table["slope"].abs() > table["slope_other"].abs()
+    cases = {
+        "reversed": table["weight"] * table["weight_other"] < 0,
+        f"only in {key}": table["weight_other"].isna() & stronger,
+        f"only in {other}": table["weight"].isna() & ~stronger,
+        f"stronger in {key}": stronger,
+    }
+    return np.select(list(cases.values()), list(cases), f"stronger in {other}")
+
+
+def _with_confidence(table: pd.DataFrame) -> pd.DataFrame:
+    table = table.assign(confidence=1 - adjusted(table["pvalue"].to_numpy(float)))
+    return table.sort_values("pvalue", kind="stable", ignore_index=True)
+
+
+def _regulators(table: pd.DataFrame) -> pd.DataFrame:
+    """Simes' test that none of a regulator's edges differs, from a table in order of p-value."""
+    groups = table.groupby("source")
+    counts = pd.DataFrame(
+        {
+            "n_edges": groups["weight"].count(),
+            "n_edges_other": groups["weight_other"].count(),
+            "n_different": (table["confidence"] >= 1 - SIGNIFICANT).groupby(table["source"]).sum(),
+            "pvalue": (table["pvalue"] * groups["pvalue"].transform("size") / (groups.cumcount() + 1))
+            .groupby(table["source"])
+            .min(),
+        }
+    )
+    return _with_confidence(counts.rename_axis("regulator").reset_index())
