@@ -1,17 +1,17 @@
 """Write seeded benchmark sets with known networks, from four unrelated simulators.
 
-    python benchmarks/families.py FOLDER [FAMILY ...]
+    python benchmarks/families.py FOLDER [FAMILY ...] [--replicates N ...]
 
 Each FAMILY_replicate.h5ad holds a dense X, obs["time"], scanpy's obs["dpt_pseudotime"] and, in varp with targets in
 rows, `reference` (bool), `sign` and `scored` (all but self-loops). Rewiring families add each interval's signed
-`reference_0`, `reference_1`, ... The script prints the average precision of chance and of partial correlation.
+`reference_0`, `reference_1`, ... accuracy.py scores such a folder.
 """
 
 import argparse
 import warnings
 import zlib
 from functools import partial
-from itertools import pairwise, permutations
+from itertools import pairwise, permutations, product
 from pathlib import Path
 
 import numba
@@ -20,11 +20,9 @@ import scanpy as sc
 from anndata import AnnData
 from harissa import NetworkModel
 from scipy.sparse import SparseEfficiencyWarning
-from sklearn.metrics import average_precision_score
 
 import scpadgrn as spg
 
-REPLICATES = 3
 TREE_TIMES = (0, 2, 5, 8, 11, 13, 16, 19, 22, 25)
 MOTIF_TIMES = (0, 6, 12, 24, 36, 48, 60, 72, 84, 96)
 ODE_TIMES = (0.51, 0.6, 1.19, 1.53, 1.78, 2.18, 2.58, 3)
@@ -200,28 +198,15 @@ def benchmark_set(family, replicate):
     return adata
 
 
-def baselines(adata):
-    """Average precision of chance and of partial correlation."""
-    precision = np.linalg.inv(np.corrcoef(adata.X.T) + 0.05 * np.eye(adata.n_vars))
-    strength = np.abs(precision) / np.sqrt(np.outer(precision.diagonal(), precision.diagonal()))
-    scored = adata.varp["scored"]
-    truth = adata.varp["reference"][scored]
-    return truth.mean(), average_precision_score(truth, strength[scored])
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("families", nargs="*", default=list(FAMILIES), help=f"any of {', '.join(FAMILIES)}")
+    parser.add_argument("--replicates", type=int, nargs="+", default=[4, 5, 6], help="1 to 3 served in development")
     args = parser.parse_args()
     if unknown := set(args.families) - set(FAMILIES):
         parser.error(f"unknown families {sorted(unknown)}; see --help")
     warnings.simplefilter("ignore", SparseEfficiencyWarning)  # from scanpy, on identical cells
     args.folder.mkdir(parents=True, exist_ok=True)
-    print(f"{'family':20} chance  partial correlation")
-    for family in args.families:
-        sets = [benchmark_set(family, replicate) for replicate in range(1, REPLICATES + 1)]
-        for replicate, adata in enumerate(sets, start=1):
-            adata.write_h5ad(args.folder / f"{family}_{replicate}.h5ad")
-        chance, correlation = np.mean([baselines(adata) for adata in sets], axis=0)
-        print(f"{family:20} {chance:6.3f}  {correlation:.3f}", flush=True)
+    for family, replicate in product(args.families, args.replicates):
+        benchmark_set(family, replicate).write_h5ad(args.folder / f"{family}_{replicate}.h5ad")

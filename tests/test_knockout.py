@@ -2,7 +2,6 @@ from copy import deepcopy
 from io import BytesIO
 
 import anndata
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,12 +9,6 @@ from numpy.testing import assert_allclose
 
 import scpadgrn as spg
 from scpadgrn._model import knockout as core
-
-
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    plt.close("all")
 
 
 @pytest.fixture(scope="module")

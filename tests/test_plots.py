@@ -17,12 +17,6 @@ ONE_PANEL = ["dgie", "differential_network", "edge_dynamics", "regulator_activit
 BY_GENE = ["network", "key_regulators", "differential_network", "edge_dynamics", "regulator_activity"]
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    plt.close("all")
-
-
 @pytest.fixture(scope="module")
 def analysed(fitted):
     """Build a random network with every result."""

@@ -1,0 +1,237 @@
+"""The default method: each step against an independent calculation, and the whole against known networks."""
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from scipy.special import logsumexp
+from scipy.stats import multivariate_normal
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+import scpadgrn as spg
+from scpadgrn._data.course import read_course
+from scpadgrn._model.transport import moments
+from scpadgrn._model.transport.link import link
+from scpadgrn._parallel import inline
+
+simulate = spg.datasets.simulate_cells
+
+
+def infer(adata, **options):
+    return spg.tl.infer_network(adata, "time", copy=True, **options)
+
+
+def matrix(adata, column="score", interval=None, called=False):
+    edges = spg.get.edges(adata, pooled=interval is None, called=called)
+    edges = edges if interval is None else edges[edges["interval"] == interval]
+    values = np.zeros((adata.n_vars, adata.n_vars))
+    values[adata.var_names.get_indexer(edges["target"]), adata.var_names.get_indexer(edges["source"])] = edges[column]
+    return values
+
+
+def precision(adata, scores, among=True):
+    among = among & ~np.eye(adata.n_vars, dtype=bool) & adata.var["regulator"].to_numpy()
+    return average_precision_score(adata.varp["reference"].toarray()[among] != 0, scores[among])
+
+
+def test_the_closed_form_link_equals_sinkhorn_on_a_grid():
+    early, late = np.array([[1.0, 0.5], [0.5, 0.8]]), np.array([[1.2, -0.3], [-0.3, 0.6]])
+    affinity = np.array([[1.0, 0.0], [0.9, 1.0]])
+    grid = np.stack(np.meshgrid(*[np.linspace(-6, 6, 27)] * 2), axis=-1).reshape(-1, 2)
+    log_x, log_y = (multivariate_normal(cov=cov).logpdf(grid) for cov in (early, late))
+    plan = grid @ affinity @ grid.T  # rows are the later cells
+    for _ in range(40):
+        plan += (log_y - logsumexp(plan, axis=1))[:, None]
+        plan += log_x - logsumexp(plan, axis=0)
+    expected = grid.T @ np.exp(plan - logsumexp(plan)) @ grid
+    found = link(sparse.csr_array(affinity, dtype=np.float32), (np.float32(early), np.float32(late)))
+    assert_allclose(found, expected, atol=1e-3)
+
+
+def test_moments_of_each_block_equal_numpy(monkeypatch):
+    monkeypatch.setattr(moments, "BATCH_VALUES", 1)
+    adata = simulate(n_genes=70, n_regulators=6, n_cells=[2100, 30, 50], times=[0, 1, 2], sparse=True)
+    monkeypatch.setattr(moments, "_block_size", lambda *_: 25)
+    course = read_course(adata, "time", regulators="regulator")
+    cells = [group[1:] for group in course.cells]
+    blocks = list(moments.measure(course, cells, np.arange(2), inline)[0])
+    assert sorted(np.concatenate([block.genes[block.first_row :] for block in blocks])) == list(range(70))
+    for block in blocks:
+        values = [adata[group, course.genes[block.genes]].X.toarray().astype(float) for group in cells]
+        assert_allclose(block.means, [x.mean(axis=0) for x in values], atol=1e-5)
+        assert_allclose(block.covariances, [np.cov(x.T, bias=True) for x in values], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        {},
+        {"branching": True},
+        {"times": [0, 1, 2, 4, 10]},
+        {"n_cells": [40, 600, 60, 600, 40, 200]},
+        {"n_genes": 300, "n_cells": 100},
+    ],
+)
+def test_it_beats_correlation_and_the_paper(design):
+    adata = simulate(rng=11, **design)
+    ours, correlation = precision(adata, matrix(infer(adata))), precision(adata, np.abs(np.corrcoef(adata.X.T)))
+    assert ours > max(0.4, 1.5 * correlation)
+    if not design:
+        assert ours > 1.5 * precision(adata, matrix(infer(adata, method="paper")))
+
+
+def test_called_edges_are_mostly_true_with_the_right_sign():
+    adata = infer(simulate(n_genes=60, n_cells=300, rng=12))
+    weight, truth = matrix(adata, "weight", called=True), adata.varp["reference"].toarray()
+    right = (weight != 0) & (truth != 0)
+    assert right.sum() > 0.6 * np.count_nonzero(weight)
+    assert right.sum() > 0.5 * np.count_nonzero(truth)
+    assert np.mean(np.sign(weight[right]) == np.sign(truth[right])) > 0.95
+
+
+def test_rewiring_shows_in_scores_and_calls():
+    adata = infer(simulate(n_cells=500, rewire_at=3, rng=13))
+    first, last = (adata.varp[f"reference_{t}"].toarray() != 0 for t in (0, 4))
+    rise = matrix(adata, interval=4) - matrix(adata, interval=1)
+    assert roc_auc_score(last[first != last], rise[first != last]) > 0.9
+    early, late = (matrix(adata, interval=t, called=True) != 0 for t in (1, 4))
+    assert (late & ~early)[last & ~first].sum() >= 4 > 2 * (early & ~late)[last & ~first].sum()
+
+
+@pytest.mark.parametrize(
+    "design", [{"n_genes": 60}, {"n_genes": 300, "n_cells": 40}, {"n_genes": 100, "mean_count": 0.05}]
+)
+def test_shuffled_genes_give_no_edges(design):
+    adata = simulate(**design)
+    adata.X = np.random.default_rng(0).permuted(adata.X, axis=0)
+    assert len(spg.get.edges(infer(adata, check_log=False), pooled=True)) <= 0.001 * adata.n_vars**2
+
+
+def test_genes_that_share_one_stray_cell_do_not_outrank_true_edges():
+    adata = simulate()
+    adata.X[:, :2] = 0
+    adata.X[700, :2] = 5
+    top = spg.get.edges(infer(adata), pooled=True, called=False).head(20)
+    assert not top[["source", "target"]].isin(["G0", "G1"]).any(axis=None)
+
+
+def test_weights_are_in_the_units_of_the_data():
+    adata = simulate()
+    scaled, factors = adata.copy(), 2.0 ** np.resize([-1, 0, 1], adata.n_vars)
+    scaled.X = adata.X * factors
+    plain, scaled = (spg.get.stack(infer(data, alpha=0.06, beta=0.3)) for data in (adata, scaled))
+    back = scaled * factors / factors[:, None]
+    assert np.corrcoef(back.ravel(), plain.ravel())[0, 1] > 0.999
+
+
+def test_the_model_carries_each_mean_to_the_next():
+    adata = infer(simulate())
+    means = adata.to_df().groupby(adata.obs["time"]).mean().to_numpy()
+    steps = np.einsum("tij,tj->ti", spg.get.stack(adata), means[:-1]) + adata.uns["dgrn"]["intercept"]
+    assert_allclose(steps, np.diff(means, axis=0), atol=1e-4)
+    assert adata.uns["dgrn"]["convergence"]["converged"]
+
+
+def test_regulators_restrict_the_sources_and_help_across_blocks():
+    adata = simulate(n_genes=250, n_regulators=20, n_cells=80)
+    fitted = infer(adata, regulators="regulator")
+    assert set(spg.get.edges(fitted, called=False)["source"]) <= set(adata.var_names[adata.var["regulator"]])
+    assert (spg.get.stack(fitted).diagonal(0, 1, 2) > -1).all()
+    assert precision(adata, matrix(fitted)) > max(0.7, precision(adata, matrix(infer(adata))))
+
+
+def test_one_regulator_is_enough():
+    adata = simulate()
+    hub = adata.var_names[np.argmax((adata.varp["reference"] != 0).sum(axis=0))]
+    edges = spg.get.edges(infer(adata, regulators=[hub]), pooled=True)
+    assert set(edges["source"]) == {hub}
+
+
+def test_the_penalties_act():
+    adata = simulate(rewire_at=3)
+    off_diagonal = ~np.eye(adata.n_vars, dtype=bool)
+    assert spg.get.edges(infer(adata, alpha=100), called=False)["weight"].eq(0).all()
+    steady = spg.get.stack(infer(adata, beta=1e4))[:, off_diagonal]
+    assert steady.any()
+    assert_allclose(np.diff(steady, axis=0), 0, atol=1e-9)
+    assert np.isfinite(spg.get.stack(infer(adata, alpha=0, beta=0))).all()
+
+
+def test_pseudotime_is_optional():
+    adata = simulate()
+    bare = ad.AnnData(adata.X, obs=adata.obs[["time"]], var=adata.var)
+    assert_allclose(
+        spg.get.stack(infer(bare, alpha=0.06, beta=0.3)), spg.get.stack(infer(adata, alpha=0.06, beta=0.3)), atol=0.03
+    )
+
+
+def test_clusters_are_true_means_and_keep_branches_apart():
+    adata = infer(simulate(branching=True, n_cells=[50, 600, 600, 600, 600, 600]), n_clusters=60)
+    clusters, last = spg.get.clusters(adata), adata[adata.obs["time"] == 5]
+    assert [table.shape[1] for table in clusters[:2]] == [50, 60]
+    assert_allclose(clusters[-1].T, last.to_df().groupby(last.obs["dgrn_cluster"]).mean(), atol=1e-5)
+    assert pd.crosstab(last.obs["dgrn_cluster"], last.obs["branch"]).max(axis=1).sum() > 0.95 * last.n_obs
+
+
+def known_edges(adata, pairs):
+    return pd.DataFrame({"source": adata.var_names[pairs[:, 1]], "target": adata.var_names[pairs[:, 0]]})
+
+
+def test_a_good_prior_helps_the_other_pairs_and_a_random_one_does_no_harm():
+    gains, losses = [], []
+    for seed in range(4):
+        adata, rng = simulate(n_cells=100, rng=seed), np.random.default_rng(seed)
+        truth, plain = adata.varp["reference"].toarray() != 0, matrix(infer(adata))
+        good = np.vstack([rng.permutation(np.argwhere(mask))[:30] for mask in (truth, ~truth)])
+        others = np.ones_like(truth)
+        others[*good.T] = False
+        helped = matrix(infer(adata, prior=known_edges(adata, good)))
+        gains.append(precision(adata, helped, others) - precision(adata, plain, others))
+        misled = matrix(infer(adata, prior=known_edges(adata, rng.integers(30, size=(60, 2)))))
+        losses.append(precision(adata, plain) - precision(adata, misled))
+    assert np.mean(gains) > 0.01
+    assert max(losses) < 0.03
+
+
+@pytest.mark.parametrize("method", ["transport", "paper"])
+def test_a_restricting_prior_allows_no_other_edge(method, tmp_path):
+    adata = simulate(n_genes=12)
+    prior = adata.uns["reference"].head(10)
+    fitted = infer(adata, method=method, prior=prior, prior_mode="restrict")
+    fitted.write_h5ad(tmp_path / "fit.h5ad")
+    fitted = ad.read_h5ad(tmp_path / "fit.h5ad")
+    spg.tl.stability(fitted, n_resamples=3)
+    for edges in spg.get.edges(fitted, called=False), spg.get.stability(fitted):
+        assert 0 < len(edges) == len(edges.merge(prior, on=["source", "target"]))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "sinkhorn"}, "'transport' or 'paper'"),
+        ({"solver": "padmm"}, "needs method='paper'"),
+        ({"alpha": -1}, "not negative"),
+        ({"n_clusters": 0}, "at least 1"),
+        ({"prior_mode": "hard"}, "'soft' or 'restrict'"),
+        ({"prior": pd.DataFrame({"source": ["G1"], "target": ["G2"]}), "regulators": ["G0"]}, "starts at a regulator"),
+    ],
+)
+def test_bad_options_leave_the_data_alone(options, message):
+    adata = simulate(n_genes=5)
+    with pytest.raises(ValueError, match=message):
+        spg.tl.infer_network(adata, "time", **options)
+    assert "dgrn" not in adata.uns
+    assert "dgrn_cluster" not in adata.obs
+
+
+@pytest.mark.parametrize("method", ["transport", "paper"])
+@pytest.mark.parametrize("name", ["mesc_endoderm", "mef_myocyte", "hesc_endoderm"])
+def test_the_real_data_give_signed_edges_in_every_interval(shared, name, method):
+    adata = infer(getattr(spg.datasets, name)(cache_dir=shared / "scode"), method=method)
+    signs = spg.get.edges(adata).groupby("interval")["weight"].agg(["min", "max"])
+    assert len(signs) == adata.obs["time"].nunique() - 1
+    assert (signs["max"] > 0).all()
+    assert signs["min"].min() < 0
+    assert spg.get.tuning(adata)["chosen"].sum() == 1
