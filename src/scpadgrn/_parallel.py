@@ -49,7 +49,7 @@ def workers(n_jobs: int | None = None, client: Any = None) -> Iterator[Map]:
             closed = threading.Event()
             pool = ThreadPoolExecutor(n_threads, "scpadgrn", setattr, (_task, "closed", closed))
             try:
-                yield lambda function, items: _in_order(partial(pool.submit, function), items, 2 * n_threads)
+                yield lambda function, items: _in_order(lambda item: pool.submit(function, item), items, 2 * n_threads)
             finally:
                 closed.set()
                 pool.shutdown(cancel_futures=True)

@@ -110,7 +110,7 @@ def _tune(
     held_out = [np.zeros(clusters, bool)]
     if criterion == "cv":
         held_out = [np.arange(clusters) % folds == fold for fold in range(folds)][: round(ENOUGH / size / each) or 1]
-    values = []
+    values: list[np.ndarray] = []
     for test in progress(held_out, "Tuning"):
         problem = Problem.from_samples(X[:, :, ~test], D[:, :, ~test], weights=weights)
         score = partial(_test_error, X[:, :, test], D[:, :, test]) if criterion == "cv" else _bic
@@ -163,7 +163,7 @@ def _bic(solution: Solution) -> float:
     """The paper's BIC: the log of the objective, less the log of the number of negligible entries."""
     size = np.abs(solution.networks)
     negligible = np.count_nonzero(size <= NEGLIGIBLE * size.max(axis=(1, 2), keepdims=True))
-    return float(np.log(max(solution.objective, np.finfo(float).tiny)) - np.log(max(negligible, 1)))
+    return float(np.log(max(solution.objective, np.finfo(float).tiny)) - np.log(negligible or 1))
 
 
 def _surface(points: Path, values: np.ndarray | list[float], criterion: str) -> pd.DataFrame:

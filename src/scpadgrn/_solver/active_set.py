@@ -110,18 +110,3 @@ def _solve_lower(factor: np.ndarray, vector: np.ndarray, k: int) -> None:
             value = vector[p] = vector[p] * (1 / factor[p, p])
             for q in span(p + 1, k):
                 vector[q] -= value * factor[p, q]
-
-
-@subroutine
-def enlarge(
-    runs: np.ndarray, height: np.ndarray, factor: np.ndarray, k: int, size: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Move the `k` runs held to arrays with room for `size`."""
-    new_runs, new_height, new_factor = np.empty((size, 4), np.int64), np.empty(size), np.empty((size, size))
-    for p in range(k):
-        new_height[p] = height[p]
-        for field in range(4):
-            new_runs[p, field] = runs[p, field]
-        for q in range(p, k):
-            new_factor[p, q] = factor[p, q]
-    return new_runs, new_height, new_factor

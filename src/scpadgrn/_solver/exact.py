@@ -5,7 +5,7 @@ from functools import partial, reduce
 import numpy as np
 
 from .._parallel import Map, checkpoint, inline
-from .active_set import enlarge, pivot
+from .active_set import pivot
 from .jit import kernel, read_only
 from .optimality import correlate, duality_gap, penalties, slack_and_weights
 from .problem import Problem, Solution
@@ -73,13 +73,19 @@ def _solve_block(
     gram: np.ndarray, alpha: float, beta: float, tol: float, block: list[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray, bool]:
     given = [read_only(array) for array in (gram, *block[:-1])]
-    coef = np.require(block[-1], requirements="CW")
+    coef = np.require(block[-1], requirements=["C", "W"])
     running, finished = np.zeros((2, MAX_ITER + 2, 2))
     n_iter, failed = np.zeros(len(coef), np.int64), np.zeros(len(coef), bool)
-    state = 0, 0, 0, np.empty((0, 4), np.int64), np.empty(0), np.empty((0, 0))
-    while state[0] < len(coef):
+    report = running, finished, n_iter, failed
+    runs, height, factor = np.empty((65, 4), np.int64), np.empty(65), np.empty((65, 65))
+    i = k = bonus = 0
+    while i < len(coef):
         checkpoint()
-        state = _advance(*given, alpha, beta, tol, coef, running, finished, n_iter, failed, *state)
+        i, k, bonus, needed = _advance(*given, alpha, beta, tol, coef, *report, i, k, bonus, runs, height, factor)
+        if needed:
+            size, held = 2 * needed + 1, factor[:k, :k]
+            runs, height, factor = np.resize(runs, (size, 4)), np.resize(height, size), np.empty((size, size))
+            factor[:k, :k] = held
     length = n_iter.max() + 1
     return coef, running[:length] + finished[:length].cumsum(axis=0), not failed.any()
 
@@ -105,9 +111,10 @@ def _advance(
     runs: np.ndarray,
     height: np.ndarray,
     factor: np.ndarray,
-) -> tuple:
-    """Improve `coef` in place, from target `i` on, and return the arguments from `i` with which to carry on.
+) -> tuple[int, int, int, int]:
+    """Improve `coef` in place, from target `i` on, and return where to carry on and any room needed for runs.
 
+    It returns no array: numba would turn a pending Ctrl-C into a SystemError while wrapping one.
     Objectives and gaps add up by iteration in `running`, and in `finished` once a target has stopped.
     """
     targets, intervals, regulators = cross.shape
@@ -118,6 +125,11 @@ def _advance(
         l1, fuse = penalties(weights[i], alpha, beta, own)
         non_zero = correlate(gram, cross[i], own, corr)
         objective, gap = duality_gap(cross[i], total[i], l1, fuse, slack[i], own, corr, excess)
+        # A run that enters and drops out again is costly, so offer few, and more only while most of them stay.
+        limit = 4 + intervals // 2 + k // 40 + bonus
+        needed = limit + (k if k else non_zero)
+        if needed > len(height):
+            return i, k, bonus, needed
         running[n, 0] += objective
         running[n, 1] += gap
         failed[i] = not gap <= tol * objective
@@ -126,13 +138,9 @@ def _advance(
             finished[n + 1, 1] += gap
             i, k, bonus = i + 1, 0, 0
             continue
-        # A run that enters and drops out again is costly, so offer few, and more only while most of them stay.
-        entering = most_promising(excess, fuse, 4 + intervals // 2 + k // 40 + bonus)
-        needed = len(entering) + (k if k else non_zero)
-        if needed > len(height):
-            runs, height, factor = enlarge(runs, height, factor, k, 2 * needed + 1)
+        entering = most_promising(excess, fuse, limit)
         before, k = k, pivot(gram, l1, fuse, own, corr, entering, runs, height, factor, k)
         bonus = max(0, 3 * min(k - before, len(entering)) - 2 * len(entering))
         work += (len(entering) + abs(k - before)) * k * k + non_zero * regulators
         n_iter[i] += 1
-    return i, k, bonus, runs, height, factor
+    return i, k, bonus, 0

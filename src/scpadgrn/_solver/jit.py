@@ -23,7 +23,8 @@ def kernel(function: Callable) -> Callable:
 
 def subroutine(function: Callable) -> Callable:
     """Compile a function that only kernels call. It is cached as part of them."""
-    return numba.njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(function, **options)
 
 
 def read_only(array: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ def most_promising(excess: np.ndarray, fuse: np.ndarray, limit: int) -> np.ndarr
     chosen, scores = np.empty(limit + 1, np.int64), np.empty(limit + 1)
     count, floor = 0, 0.0
     for t in range(intervals):
-        bits = 0  # positive floats are ordered like their bits, and a maximum over integers vectorises
+        bits = np.int64(0)  # positive floats are ordered like their bits, and a maximum over integers vectorises
         for j in range(regulators):
             bits = max(bits, np.float64(excess[t, j]).view(np.int64))
         largest = np.int64(bits).view(np.float64)

@@ -1,0 +1,55 @@
+import signal
+import threading
+import time
+from itertools import count
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import scpadgrn as spg
+from scpadgrn._parallel import workers
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_map_is_lazy_and_ordered(n_jobs):
+    source = count()
+    with workers(n_jobs) as pool:
+        squares = pool(lambda x: x * x, source)
+        assert [next(squares) for _ in range(20)] == [x * x for x in range(20)]
+    assert next(source) < 30
+
+
+def test_blas_is_restored():
+    with threadpool_limits(2):
+        before = threadpool_info()
+        with workers(2):
+            assert any(library["num_threads"] == 1 for library in threadpool_info())
+        assert threadpool_info() == before
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_ctrl_c_stops_a_long_fit(n_jobs):
+    Y = np.random.default_rng(0).normal(5, 1, (6, 300, 200))
+    spg.solve(Y[:, :2], alpha=1, beta=1)
+    timer = threading.Timer(0.5, signal.pthread_kill, (threading.main_thread().ident, signal.SIGINT))
+    start = time.monotonic()
+    timer.start()
+    with pytest.raises(KeyboardInterrupt):
+        spg.solve(Y, alpha=1e-2, beta=1e-2, n_jobs=n_jobs)
+    assert time.monotonic() - start < 10
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("scpadgrn")]
+
+
+def test_cluster_gives_the_same_result_though_a_worker_dies():
+    distributed = pytest.importorskip("distributed")
+    Y = spg.datasets.simulate_clusters(70, n_clusters=20).Y
+    local = spg.solve(Y, alpha=1, beta=1)
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+        np.testing.assert_array_equal(spg.solve(Y, alpha=1, beta=1, client=client).networks, local.networks)
+        with workers(client=client) as pool:
+            results = pool(np.negative, range(30))
+            first = next(results)
+            client.sync(cluster.workers[0].process.process.kill)
+            assert [first, *results] == [-x for x in range(30)]
