@@ -56,11 +56,12 @@ def refit_transport(
     blocks = (block for draw in capped for block in measure(course, draw, np.empty(0, int), readers)[0])
     # A guide favours the fit's own edges, so they must clear the threshold for half the cells, with √2 times the noise.
     guide, margin = (fitted, np.sqrt(2)) if n_genes > MAX_UNGUIDED else (None, 1)
+    settings = replace(settings, n_scored=0, threshold=margin * settings.threshold)
     parts: list[Part] = []
-    for more in pool(partial(fit_block, prior, replace(settings, n_scored=0), guide), blocks):
+    for more in pool(partial(fit_block, prior, settings, guide), blocks):
         parts += more
         if sum(part.n_targets for part in parts) == n_genes:
-            yield assemble(parts, n_genes, margin * settings.threshold)
+            yield assemble(parts, n_genes, settings)
             parts = []
 
 

@@ -60,7 +60,7 @@ def fit_first_block(
         values = mallows_path(problem, alpha, betas, tuned_alpha, pool)
         tuning, beta = surface([(alpha, b) for b in betas], values, "cp"), betas[values.argmin()]
     logger.info("Fitting with alpha=%.3g and beta=%.3g.", alpha, beta)
-    threshold = null.threshold(tuned_alpha / damping, alpha / damping, beta / damping)
+    threshold = null.threshold(tuned_alpha / damping, alpha / damping, beta / damping, n_genes * moments.n_regulators)
     settings = Settings(tuned_alpha, alpha, float(beta), threshold, max(MIN_SCORED, MAX_SCORED // n_genes))
     return _fit_rows(system, linked, design, rows, settings, pool), settings, tuning
 

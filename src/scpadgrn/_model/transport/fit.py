@@ -40,7 +40,7 @@ def fit_transport(
     parts, settings, tuning = fit_first_block(first, null, prior, alpha, beta, n_genes, pool)
     for more in progress(pool(partial(fit_block, prior, settings, None), blocks), "Fitting blocks of targets"):
         parts += more
-    network = assemble(parts, n_genes, settings.threshold)
+    network = assemble(parts, n_genes, settings)
     solution = _join([part.solution for part in parts])
     drift = [network.matrix(t) @ mean for t, mean in enumerate(course.means[:-1])]
     intercept = np.diff(course.means, axis=0) - drift

@@ -1,16 +1,22 @@
 """From the fitted parts to one scored and called network."""
 
 import numpy as np
+import pandas as pd
 from scipy.ndimage import gaussian_filter1d
 
 from ..network import Network, pair_codes
+from .blocks import Settings
 from .targets import HINT, Pairs, Part
 
+MIN_STRENGTH = 0.1
+"""With many cells, model error outweighs noise, so no weaker effect is called however significant it is, …"""
+TYPICAL_SHARE = 0.5
+"""… unless it has this share of a typical target's strongest, and twice α: shallow counts weaken all effects alike."""
 FADED = 0.6
 """A called edge is absent from the intervals in which it falls to this share of its greatest strength."""
 
 
-def assemble(parts: list[Part], n_genes: int, threshold: float) -> Network:
+def assemble(parts: list[Part], n_genes: int, settings: Settings) -> Network:
     """One network from all parts, as effects on the change in expression."""
     pairs = Pairs.join([part.pairs for part in parts])
     own = pairs.source == pairs.target
@@ -24,8 +30,7 @@ def assemble(parts: list[Part], n_genes: int, threshold: float) -> Network:
     found = np.minimum(np.searchsorted(codes, reverse), len(codes) - 1)
     partner = np.where(codes[found] == reverse, found, np.arange(len(codes)))
     evidence = gaussian_filter1d(pairs.evidence + pairs.evidence[:, partner], 1, axis=0)
-    peak = pairs.strength.max(axis=0)
-    supported = (peak > threshold) & (pairs.strength > FADED * peak)
+    supported = _calls(pairs, settings)
     return Network(
         source=pairs.source,
         target=pairs.target,
@@ -36,3 +41,11 @@ def assemble(parts: list[Part], n_genes: int, threshold: float) -> Network:
         called=supported,
         diagonal=diagonal,
     )
+
+
+def _calls(pairs: Pairs, settings: Settings) -> np.ndarray:
+    peak = pairs.strength.max(axis=0)
+    strongest = pd.Series(peak).groupby(pairs.target).max()
+    typical = strongest[strongest > settings.threshold].median()
+    floor = min(MIN_STRENGTH, np.fmax(TYPICAL_SHARE * typical, 2 * settings.tuned_alpha))
+    return (peak > max(settings.threshold, floor)) & (pairs.strength > FADED * peak)

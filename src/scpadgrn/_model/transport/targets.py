@@ -10,7 +10,7 @@ from ..._solver.exact import solve_exact
 from ..._solver.problem import Problem, Solution
 from .system import System
 
-RELIEF = 8.0
+RELIEF = 3.0
 """In A(t), a pair's penalties are divided by 1 + RELIEF × its pooled effect over the tuned α."""
 DISCORD = 0.3
 """Scores are multiplied by this where an effect's sign is opposite to the plain lagged correlation's."""

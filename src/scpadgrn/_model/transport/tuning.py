@@ -17,10 +17,8 @@ NOISE_MULTIPLE = 3.5
 """α is this many times the root mean square pull between shuffled genes, …"""
 STRONGEST_SHARE = 0.05
 """… and at least this share of the strongest pull in the data: with many cells, model error outweighs noise."""
-MIN_STRENGTH = 0.1
-"""No weaker effect is called, for the same reason."""
 MARGIN = 1.2
-"""A call must be this many times as strong as anything in the shuffled copies."""
+"""A call must be at least this many times as strong as anything in the shuffled copies."""
 RATIOS = 2.0 ** np.arange(3, -2, -1)
 """The values of β / α that are tried. Larger ones flatten A(t), and hide true changes with the false."""
 NULL_GENES = 64
@@ -59,7 +57,7 @@ class Null:
         damping = float(min(1, np.median(spread(real, 100_000)) / np.median(null)))
         return float(max(NOISE_MULTIPLE * damping * np.sqrt(np.mean(null**2)), STRONGEST_SHARE * real.max())), damping
 
-    def threshold(self, tuned_alpha: float, alpha: float, beta: float) -> float:
+    def threshold(self, tuned_alpha: float, alpha: float, beta: float, n_pairs: int) -> float:
         """The strength that a call must exceed: a margin above all that any pair reaches here."""
         greatest = 0.0
         for copy in self.copies:
@@ -67,7 +65,8 @@ class Null:
             targets = Targets.select(system, link_intervals(system, network, inline), system.genes)
             pairs = Design(system, tuned_alpha).fit(alpha, beta, 0, targets).pairs
             greatest = pairs.strength[:, pairs.source != pairs.target].max(initial=greatest)
-        return float(max(MIN_STRENGTH, MARGIN * greatest))
+        # The greatest of n chance values grows as √log n.
+        return float(greatest * max(MARGIN, np.sqrt(np.log(n_pairs) / np.log(NULL_PAIRS))))
 
 
 def mallows_path(problem: Problem, alpha: float, betas: np.ndarray, tuned_alpha: float, pool: Map) -> np.ndarray:
