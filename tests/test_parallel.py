@@ -5,6 +5,7 @@ from itertools import count
 
 import numpy as np
 import pytest
+from pandas.testing import assert_frame_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import scpadgrn as spg
@@ -41,15 +42,39 @@ def test_ctrl_c_stops_a_long_fit(n_jobs):
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("scpadgrn")]
 
 
-def test_cluster_gives_the_same_result_though_a_worker_dies():
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_ctrl_c_leaves_the_data_as_it_was(n_jobs):
+    spg.tl.infer_network(spg.datasets.simulate_cells(), "time")
+    adata = spg.datasets.simulate_cells(n_genes=1200, n_cells=50, times=range(10))
+    columns, keys = list(adata.obs), list(adata.varp)
+    threading.Timer(0.7, signal.pthread_kill, (threading.main_thread().ident, signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        spg.tl.infer_network(adata, "time", n_jobs=n_jobs)
+    assert (list(adata.obs), list(adata.varp), "dgrn" in adata.uns) == (columns, keys, False)
+
+
+def fit_everything(**options):
+    adata = spg.datasets.simulate_cells(n_genes=120, n_regulators=8, n_cells=40)  # three blocks of targets
+    spg.tl.infer_network(adata, "time", regulators="regulator", **options)
+    spg.tl.stability(adata, n_resamples=4, **options)
+    return spg.get.edges(adata, called=False)
+
+
+def test_cluster_gives_the_same_result_though_a_worker_dies(monkeypatch):
     distributed = pytest.importorskip("distributed")
-    Y = spg.datasets.simulate_clusters(70, n_clusters=20).Y
-    local = spg.solve(Y, alpha=1, beta=1)
+    Y, edges = spg.datasets.simulate_clusters(70, n_clusters=20).Y, fit_everything()
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
-        np.testing.assert_array_equal(spg.solve(Y, alpha=1, beta=1, client=client).networks, local.networks)
-        with workers(client=client) as pool:
-            results = pool(np.negative, range(30))
-            first = next(results)
-            client.sync(cluster.workers[0].process.process.kill)
-            assert [first, *results] == [-x for x in range(30)]
+        remote = spg.solve(Y, alpha=1, beta=1, client=client)
+        np.testing.assert_array_equal(remote.networks, spg.solve(Y, alpha=1, beta=1).networks)
+        submit, tasks = client.submit, count()
+
+        def submit_and_kill(*args, **kwargs):
+            future = submit(*args, **kwargs)
+            if next(tasks) == 12:
+                client.sync(cluster.workers[0].process.process.kill)
+            return future
+
+        monkeypatch.setattr(client, "submit", submit_and_kill)
+        assert_frame_equal(fit_everything(client=client), edges, check_exact=True)
+        assert next(tasks) > 40

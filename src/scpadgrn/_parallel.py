@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache, partial
 from numbers import Integral
 from typing import Any, TypeAlias
@@ -53,6 +53,13 @@ def workers(n_jobs: int | None = None, client: Any = None) -> Iterator[Map]:
             finally:
                 closed.set()
                 pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def pools(n_jobs: int | None, client: Any) -> Iterator[tuple[Map, Map]]:
+    """The local threads, which read the cells, and the pool that fits: `client`, or else the same threads."""
+    with workers(n_jobs) as readers, nullcontext(readers) if client is None else workers(n_jobs, client) as pool:
+        yield readers, pool
 
 
 def count_threads(n_jobs: int | None) -> int:

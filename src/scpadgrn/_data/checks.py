@@ -6,16 +6,19 @@ from .scan import Scan
 
 MAX_REGULATORS = 5_000
 MAX_PAIRS = 60_000_000
+USUAL_TIMES = 10  # with more time points, MAX_PAIRS shrinks in proportion
 MAX_LOG_VALUE = 30  # log2 of a billion
 
 
-def check_size(n_regulators: int, n_genes: int) -> None:
+def check_size(n_regulators: int, n_genes: int, n_times: int) -> None:
     """Refuse a problem past the size limit."""
-    if n_regulators > MAX_REGULATORS or n_regulators * n_genes > MAX_PAIRS:
+    most_pairs = MAX_PAIRS * USUAL_TIMES // max(n_times, USUAL_TIMES)
+    if n_regulators > MAX_REGULATORS or n_regulators * n_genes > most_pairs:
         raise ValueError(
             f"{n_genes:,} genes with {n_regulators:,} regulators make {n_regulators * n_genes:,} pairs; the limit is "
-            f"{MAX_REGULATORS:,} regulators and {MAX_PAIRS:,} pairs. Model fewer genes with mask_var= "
-            "(sc.pp.highly_variable_genes sets the default mask), or name the transcription factors with regulators=."
+            f"{MAX_REGULATORS:,} regulators and, at {n_times} time points, {most_pairs:,} pairs. Model fewer genes "
+            "with mask_var= (sc.pp.highly_variable_genes sets the default mask), or name the transcription factors "
+            "with regulators=."
         )
 
 

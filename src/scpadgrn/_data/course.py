@@ -47,9 +47,9 @@ def read_course(
         raise ValueError(
             f"None of the {regulates.sum()} regulators is among the {len(columns)} modelled genes. Widen mask_var=."
         )
-    check_size(int(regulates[columns].sum()), len(columns))
     no_labels = "If there is only pseudotime, make time points with spg.pp.bin_time."
     time, labels, times = read_times(column(adata, "obs", time_key, no_labels).iloc[rows])
+    check_size(int(regulates[columns].sum()), len(columns), len(labels))
     pseudotime = _read_pseudotime(adata, pseudotime_key, rows, needed=need_pseudotime)
 
     matrix = open_matrix(adata, layer, rows, columns)

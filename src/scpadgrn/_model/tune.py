@@ -1,6 +1,5 @@
 """The paper's Eq. 6 on paired clusters: choose the penalties, and solve."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -51,7 +50,7 @@ def fit_clusters(
     """
     check_options(alpha, beta, solver, criterion, tol)
     X, D = Y[:-1] if regulators is None else Y[:-1, regulators], np.diff(Y, axis=0)
-    tuning = _surface([], [], criterion)
+    tuning = surface([], [], criterion)
     if alpha is None or beta is None:
         tuning = _tune(X, D, weights, alpha, beta, criterion if Y.shape[2] > 1 else "bic", pool)
         alpha, beta = map(float, tuning.loc[tuning["chosen"], ["alpha", "beta"]].iloc[0])
@@ -61,13 +60,7 @@ def fit_clusters(
         solution = solve_exact(problem, alpha, beta, tol=tol or 1e-6, pool=partial(_with_bar, pool))
     else:
         solution = solve_admm(problem, alpha, beta, preconditioned=solver == "padmm", tol=tol or 0.01)
-    if not solution.converged:
-        warnings.warn(
-            f"The {solver!r} solver did not converge in {solution.n_iter} iterations: its relative duality gap is "
-            f"{solution.gap:.2g}. Raise alpha or tol.",
-            RuntimeWarning,
-            stacklevel=3,
-        )
+    solution.warn_if_unfinished(solver)
     return solution, tuning
 
 
@@ -118,7 +111,7 @@ def _tune(
         walked = [_walk(problem, path, ~test, score, not values, pool) for path in paths]
         paths = [path[: len(found)] for path, found in zip(paths, walked, strict=True)]
         values.append(np.concatenate(walked))
-    return _surface([point for path in paths for point in path], np.mean(values, axis=0), criterion)
+    return surface([point for path in paths for point in path], np.mean(values, axis=0), criterion)
 
 
 def _paths(
@@ -166,7 +159,8 @@ def _bic(solution: Solution) -> float:
     return float(np.log(max(solution.objective, np.finfo(float).tiny)) - np.log(negligible or 1))
 
 
-def _surface(points: Path, values: np.ndarray | list[float], criterion: str) -> pd.DataFrame:
+def surface(points: Path, values: np.ndarray | list[float], criterion: str) -> pd.DataFrame:
+    """The table of tuning, in which the lowest value is chosen."""
     table = pd.DataFrame(points, columns=["alpha", "beta"], dtype=float)
     table = table.assign(criterion=criterion, value=np.asarray(values, dtype=float))
     return table.assign(chosen=table["value"].rank(method="first") == 1)

@@ -8,7 +8,7 @@ from .._parallel import Map, checkpoint, inline
 from .active_set import pivot
 from .jit import kernel, read_only
 from .optimality import correlate, duality_gap, penalties, slack_and_weights
-from .problem import Problem, Solution
+from .problem import Problem, Solution, add_traces
 from .runs import most_promising
 
 MAX_ITER = 2000
@@ -42,14 +42,8 @@ def solve_exact(
     results = pool(solve, ([array[rows] for array in arrays] for rows in blocks))
     for rows, (solved, part, done) in zip(blocks, results, strict=True):
         coefficients[rows] = solved  # costs nothing if they were solved in place
-        trace, converged = _add_traces(trace, part), converged and done
+        trace, converged = add_traces(trace, part), converged and done
     return Solution(coefficients, float(alpha), float(beta), converged, trace)
-
-
-def _add_traces(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The shorter trace stays at its last value."""
-    steps = np.arange(max(len(first), len(second)))
-    return first.take(steps, axis=0, mode="clip") + second.take(steps, axis=0, mode="clip")
 
 
 def _solve_apart(
@@ -64,7 +58,7 @@ def _solve_apart(
         _solve_block(gram[t : t + 1], alpha, beta, 0.0, [cross[:, [t]], total, slack, weights, coef[:, [t]]])
         for t in range(len(gram))
     ]
-    trace = reduce(_add_traces, (part[1] for part in parts))
+    trace = reduce(add_traces, (part[1] for part in parts))
     trace[:, 0] = np.maximum(trace[:, 0] - (len(gram) - 1) * total.sum() / 2, 0)
     return np.hstack([part[0] for part in parts]), trace, bool(trace[-1, 1] <= tol * trace[-1, 0])
 

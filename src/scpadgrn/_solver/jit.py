@@ -1,4 +1,4 @@
-"""How kernels are compiled, and the vector operations that they share.
+"""How kernels are compiled.
 
 Kernels use plain loops: array expressions and slice assignments take several times as long to compile.
 """

@@ -1,7 +1,9 @@
 """The problem that every solver takes, and the solution that it returns."""
 
+import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -16,7 +18,7 @@ class Problem:
     """
 
     gram: np.ndarray
-    """Intervals × regulators × regulators: X(t) X(t)ᵀ."""
+    """Intervals × regulators × regulators: X(t) X(t)ᵀ, symmetric to the last digits."""
     cross: np.ndarray
     """Targets × intervals × regulators: D(t) X(t)ᵀ."""
     total: np.ndarray
@@ -77,6 +79,21 @@ class Solution:
     trace: np.ndarray
     """The objective and the absolute duality gap, at the start and after each iteration; NaN where not measured."""
 
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """One report for solutions of different targets, without their coefficients."""
+        trace, converged = reduce(add_traces, (part.trace for part in parts)), all(part.converged for part in parts)
+        return replace(parts[0], coefficients=np.empty((0, 0, 0)), trace=trace, converged=converged)
+
+    def warn_if_unfinished(self, solver: str) -> None:
+        if not self.converged:
+            warnings.warn(
+                f"The {solver!r} solver did not converge in {self.n_iter} iterations: its relative duality gap is "
+                f"{self.gap:.2g}. Raise alpha or tol.",
+                RuntimeWarning,
+                stacklevel=4,
+            )
+
     @property
     def networks(self) -> np.ndarray:
         """Intervals × targets × regulators: A(t)."""
@@ -111,3 +128,9 @@ class Solution:
         fields = ("alpha", "beta", "objective", "gap", "n_iter")
         report = ", ".join(f"{name}={getattr(self, name):.6g}" for name in fields)
         return f"Solution(networks of shape {self.networks.shape}, {report}, converged={self.converged})"
+
+
+def add_traces(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The shorter trace stays at its last value."""
+    steps = np.arange(max(len(first), len(second)))
+    return first.take(steps, axis=0, mode="clip") + second.take(steps, axis=0, mode="clip")

@@ -80,7 +80,7 @@ def split_into_runs(coef: np.ndarray, fuse: np.ndarray, runs: np.ndarray, height
     k = 0
     for first in range(intervals):
         for j in range(regulators):
-            while coef[first, j] != 0:
+            while abs(coef[first, j]) > 0:  # not `!= 0`: a NaN would overrun `runs`
                 sign = 1 if coef[first, j] > 0 else -1
                 stop, height[k] = first + 1, sign * coef[first, j]
                 while stop < intervals and fuse[j] > 0 and sign * coef[stop, j] > 0:

@@ -8,6 +8,7 @@ from anndata import AnnData
 
 from .._data.fit import Fit
 from .._data.store import read_entry, read_fit
+from .._data.subnetwork import check_interval
 from .._model.network import pair_codes
 
 if TYPE_CHECKING:
@@ -117,8 +118,8 @@ def graph(adata: AnnData, interval: int | None = None, *, key: str = "dgrn") -> 
     import networkx as nx
 
     fit = read_fit(adata, key)
-    if interval is not None and interval not in range(count := fit.network.n_intervals):
-        raise ValueError(f"There are {count} intervals: pass one from 0 to {count - 1}, or None; got {interval!r}.")
+    if interval is not None:
+        check_interval(interval, fit.network.n_intervals)
     table = _table(adata, key, fit, pooled=interval is None, called=True)
     if interval is not None:
         table = table[table["interval"] == interval]

@@ -15,7 +15,7 @@ from .._model.cluster import cut_along_pseudotime
 from .._model.paper import fit_paper
 from .._model.transport.fit import fit_transport
 from .._model.tune import check_options
-from ._pools import pools
+from .._parallel import pools
 
 
 def infer_network(

@@ -11,7 +11,7 @@ from .._log import logger
 from .._model import key_regulators as core
 from .._model.links import Sign
 from ..get import intervals
-from ._sets import called_links, named_sets, tidy
+from ._sets import called_links, only_set, tidy
 
 
 def key_regulators(
@@ -67,12 +67,10 @@ def key_regulators(
     """
     check_count("n_random", n_random)
     adata, seed = writable(adata, copy), as_seed(rng)
-    fit, sets = read_fit(adata, key), named_sets(genes)
-    if len(sets) != 1:
-        raise ValueError(f"Key regulators are found for one gene set, but got {len(sets)}. Pass one set's genes.")
+    fit, genes = read_fit(adata, key), only_set(genes)
     if fit.network.n_intervals < 2:
         raise ValueError("DGIE cannot vary over 1 interval: key regulators need a fit on at least 3 time points.")
-    members = np.flatnonzero(gene_mask(adata, fit.genes, next(iter(sets.values())), gene_symbols))
+    members = np.flatnonzero(gene_mask(adata, fit.genes, genes, gene_symbols))
     links = called_links(fit, sign)
 
     found = core.key_regulators(links, members)

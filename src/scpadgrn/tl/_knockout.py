@@ -15,7 +15,7 @@ from .._data.options import writable
 from .._data.store import read_entry, read_fit, write_result
 from .._log import logger
 from .._model.knockout import Dynamics, hold_in_turn, hold_together
-from ._sets import named_sets, tidy
+from ._sets import only_set, tidy
 
 
 def knockout(
@@ -95,9 +95,7 @@ def knockout(
         tables = {"by_time": tidy(pd.DataFrame({"gene": fit.genes}), times, columns)}
         params["genes"] = fit.genes[held]
     else:
-        if len(sets := named_sets(gene_set)) != 1:
-            raise ValueError(f"Regulators are ranked for one gene set, but got {len(sets)}. Pass one set's genes.")
-        members = gene_mask(adata, fit.genes, next(iter(sets.values())), gene_symbols)
+        members = gene_mask(adata, fit.genes, only_set(gene_set), gene_symbols)
         dynamics = dynamics.affordable(int(held.sum()))
         tables = _ranking(dynamics, fit.genes, np.flatnonzero(held), members, level, times)
         params["gene_set"] = fit.genes[members]

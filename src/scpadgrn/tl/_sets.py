@@ -23,6 +23,13 @@ def named_sets(gene_sets: GeneSets) -> Mapping[str, Genes]:
     return gene_sets if isinstance(gene_sets, Mapping) else {"gene_set": gene_sets}
 
 
+def only_set(gene_sets: GeneSets) -> Genes:
+    """The genes of a list, or of a mapping or file that holds one set."""
+    if len(sets := named_sets(gene_sets)) != 1:
+        raise ValueError(f"This tool takes one gene set, but got {len(sets)}. Pass one set's genes.")
+    return next(iter(sets.values()))
+
+
 def called_links(fit: Fit, sign: Sign) -> Links:
     """The fit's called edges of one sign, or all."""
     network = fit.network

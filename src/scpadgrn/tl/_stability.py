@@ -22,8 +22,8 @@ from .._model.changes import CHANGES
 from .._model.course import TimeCourse
 from .._model.resample import draw_cells, refit_paper, refit_transport
 from .._model.stability import Resamples
+from .._parallel import pools
 from ..get import intervals
-from ._pools import pools
 
 
 def stability(

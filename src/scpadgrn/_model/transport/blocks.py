@@ -10,7 +10,7 @@ from scipy import sparse
 from ..._log import logger, progress
 from ..._parallel import Map, inline
 from ..prior import Prior
-from ..tune import _surface as surface
+from ..tune import surface
 from .moments import Moments, spread
 from .orient import Rounds, link_intervals
 from .system import System, standardise

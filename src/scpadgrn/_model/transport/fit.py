@@ -1,13 +1,12 @@
 """The steps of the default method, in order."""
 
-from dataclasses import asdict, replace
-from functools import partial, reduce
+from dataclasses import asdict
+from functools import partial
 
 import numpy as np
 
 from ..._log import progress
 from ..._parallel import Map
-from ..._solver.exact import _add_traces
 from ..._solver.problem import Solution
 from ..course import TimeCourse
 from ..prior import Prior
@@ -41,12 +40,8 @@ def fit_transport(
     for more in progress(pool(partial(fit_block, prior, settings, None), blocks), "Fitting blocks of targets"):
         parts += more
     network = assemble(parts, n_genes, settings)
-    solution = _join([part.solution for part in parts])
+    solution = Solution.join([part.solution for part in parts])
+    solution.warn_if_unfinished("exact")
     drift = [network.matrix(t) @ mean for t, mean in enumerate(course.means[:-1])]
     intercept = np.diff(course.means, axis=0) - drift
     return Result(network, clusters, intercept, solution, tuning, asdict(settings) | {"n_clusters": n_clusters})
-
-
-def _join(solutions: list[Solution]) -> Solution:
-    trace = reduce(_add_traces, (part.trace for part in solutions))
-    return replace(solutions[0], trace=trace, converged=all(part.converged for part in solutions))

@@ -27,12 +27,17 @@ def link(guide: sparse.csr_array, covariances: tuple[np.ndarray, np.ndarray]) ->
     root = np.linalg.cholesky(early)
     pushed = guide @ root
     pulled = late @ pushed
-    values, vectors = _eigh(pushed.T @ pulled)
-    vectors *= np.sqrt(2 / (1 + np.sqrt(1 + 4 * np.maximum(values, 0))))
-    return pulled @ (vectors @ vectors.T) @ root.T
+    vectors, values = pushed.T @ pulled, np.empty(len(root), np.float32)
+    _eigh(vectors, values)
+    vectors *= np.sqrt(2 / (1 + np.sqrt(1 + 4 * np.maximum(values, 0))))[:, None]
+    return pulled @ (vectors.T @ vectors) @ root.T
 
 
 @kernel
-def _eigh(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """NumPy's would work in double precision, and SciPy's would hold the GIL."""
-    return np.linalg.eigh(matrix)
+def _eigh(matrix: np.ndarray, values: np.ndarray) -> None:
+    """Turn the rows of `matrix` into its eigenvectors. NumPy's works in double precision, and SciPy's holds the GIL."""
+    found, vectors = np.linalg.eigh(matrix)
+    for j in range(len(values)):
+        values[j] = found[j]
+        for i in range(len(values)):
+            matrix[j, i] = vectors[i, j]

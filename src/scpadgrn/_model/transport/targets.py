@@ -1,6 +1,6 @@
 """Fit targets once the time points are linked: one network for all intervals, then A(t) around it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -116,4 +116,4 @@ class Design:
             evidence=evidence * (unit * ease)[pair] / self.counts[:, None],
             pooled=score[pair],
         )
-        return Part(len(targets.rows), found, replace(solution, coefficients=np.empty((0, 0, 0))))
+        return Part(len(targets.rows), found, Solution.join([solution]))
