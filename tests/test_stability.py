@@ -122,6 +122,14 @@ def test_an_edge_of_one_replicate_loses_its_confidence():
     assert found[0] > found[1] + 0.1
 
 
+def test_genes_that_are_constant_in_a_resample():
+    adata = simulate(n_genes=40, n_cells=30)
+    adata.X[:, :20] = 3.3 * np.eye(adata.n_obs, 20, dtype=np.float32)[np.random.default_rng(0).permutation(adata.n_obs)]
+    spg.tl.infer_network(adata, "time")
+    spg.tl.stability(adata)
+    assert not spg.get.stability(adata).query("confidence > 0.5")["source"].isin(adata.var_names[:20]).any()
+
+
 def test_bad_input(resampled):
     with pytest.raises(ValueError, match="at least 2"):
         spg.tl.stability(resampled, n_resamples=1)

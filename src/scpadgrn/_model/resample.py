@@ -17,7 +17,7 @@ from .transport.blocks import Part, Settings, fit_block
 from .transport.moments import MAX_CELLS, measure, spread
 from .transport.scores import assemble
 
-MAX_UNGUIDED = 50
+MAX_UNGUIDED = 120
 """With more genes than this, orienting each resample from scratch is too slow, and the fitted network guides it."""
 
 Draw = list[np.ndarray]
@@ -46,23 +46,28 @@ def refit_transport(
     draws: list[Draw],
     params: dict,
     prior: Prior | None,
-    fitted: sparse.csr_array,
+    fitted: Network,
     readers: Map,
     pool: Map,
 ) -> Iterator[Network]:
-    """With the `params` of a fit whose mean A(t), without its diagonal, is `fitted`."""
+    """With the `params` of the `fitted` network. Each calls as many pairs as it does, so that their DGIE compares."""
     n_genes, settings = len(course.genes), Settings(**{field.name: params[field.name] for field in fields(Settings)})
     capped = ([spread(cells, MAX_CELLS // 2) for cells in draw] for draw in draws)
     blocks = (block for draw in capped for block in measure(course, draw, np.empty(0, int), readers)[0])
-    # A guide favours the fit's own edges, so they must clear the threshold for half the cells, with √2 times the noise.
-    guide, margin = (fitted, np.sqrt(2)) if n_genes > MAX_UNGUIDED else (None, 1)
-    settings = replace(settings, n_scored=0, threshold=margin * settings.threshold)
+    settings, n_calls = replace(settings, n_scored=0), np.count_nonzero(fitted.supported.any(axis=0))
+    guide = _mean_matrix(fitted) if n_genes > MAX_UNGUIDED else None
     parts: list[Part] = []
     for more in pool(partial(fit_block, prior, settings, guide), blocks):
         parts += more
         if sum(part.n_targets for part in parts) == n_genes:
-            yield assemble(parts, n_genes, settings)
+            yield assemble(parts, n_genes, settings, n_calls)
             parts = []
+
+
+def _mean_matrix(network: Network) -> sparse.csr_array:
+    matrix = sparse.csr_array((network.weight.mean(axis=0), (network.target, network.source)), (network.n_genes,) * 2)
+    matrix.eliminate_zeros()
+    return matrix
 
 
 def refit_paper(

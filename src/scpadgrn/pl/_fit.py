@@ -10,7 +10,7 @@ from .. import get
 from ..get._drawing import time_key
 from . import _style as style
 
-CRITERIA = {"cv": "Cross-validation error", "bic": "BIC"}
+CRITERIA = {"cp": "Mallows' Cp", "cv": "Cross-validation error", "bic": "BIC"}
 
 
 def clusters(adata: AnnData, *, key: str = "dgrn", ax: Axes | None = None) -> Axes:
@@ -102,6 +102,10 @@ def tuning(adata: AnnData, *, key: str = "dgrn", ax: Axes | None = None) -> Axes
     ax.plot(chosen[x], chosen["value"], "*", ms=13, color=style.ACTIVATION, mec="white", mew=0.5, label="Chosen")
     if (table[x] > 0).all():
         ax.set_xscale("log")
+        ax.tick_params(axis="x", which="minor", labelbottom=False)
+        if table[x].max() < 100 * table[x].min():  # too short for powers of ten
+            ticks = np.unique(table[x].map(_rounded))
+            ax.set_xticks(ticks, [f"{tick:.2g}" for tick in ticks])
     title = "; ".join(f"α = {row.alpha:.3g}, β = {row.beta:.3g}" for row in chosen.itertuples())
     criterion = table["criterion"].iloc[0]
     penalty = "Sparsity penalty α" if x == "alpha" else "Continuity penalty β"

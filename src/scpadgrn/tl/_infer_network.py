@@ -11,6 +11,7 @@ from .._data.masks import Default, Mask
 from .._data.options import Rng, as_seed, check_count, writable
 from .._data.prior import prior_params, read_prior
 from .._data.store import check_key, write_fit
+from .._log import logger
 from .._model.cluster import cut_along_pseudotime
 from .._model.paper import fit_paper
 from .._model.transport.fit import fit_transport
@@ -148,6 +149,11 @@ def infer_network(
         else:
             clusters = cut_along_pseudotime(course, n_clusters)
             result = fit_paper(clusters, course.regulators, solver=solver, criterion=criterion, **options)
+    if not result.network.called.any():
+        logger.warning(
+            "No edge stands out from chance. More cells, or naming the regulators=, may find some; "
+            "get.edges(adata, called=False) ranks the pairs, and tl.call_edges(adata, degree=1) calls the best."
+        )
     params = {"method": method, "solver": solver, "seed": seed} | result.settings | prior_params(course, known)
     fit = Fit(
         genes=course.genes,

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy import sparse
 
 from .._data.columns import column
 from .._data.course import reread_course
@@ -91,10 +90,7 @@ def stability(
         if fit.params["method"] == "paper":
             networks = refit_paper(course, draws, fit.params, prior, pool)
         else:
-            entries = fit.network.weight.mean(axis=0), (fit.network.target, fit.network.source)
-            fitted = sparse.csr_array(entries, shape=(len(fit.genes),) * 2)
-            fitted.eliminate_zeros()
-            networks = refit_transport(course, draws, fit.params, prior, fitted, readers, pool)
+            networks = refit_transport(course, draws, fit.params, prior, fit.network, readers, pool)
         called = (replace(network, called=apply_rule(network, rule)) for network in networks)
         resamples = Resamples.collect(progress(called, "Resampling", n_resamples))
     tables = {

@@ -22,8 +22,8 @@ TUNED_TARGETS = 100
 MAX_SCORED = 250_000
 """Up to this many pairs are all scored. Beyond it each target keeps its best, and no fewer than MIN_SCORED."""
 MIN_SCORED = 30
-GUIDE_WEIGHT = 0.7
-"""Shrinks a fitted A(t) to about the size of the penalised network that guided its links."""
+GUIDE_WEIGHT = 0.15
+"""A guide is shrunk to this share: enough to settle directions, and too little to prop up a weak edge."""
 TASK_VALUES = 2**20
 
 
@@ -60,7 +60,8 @@ def fit_first_block(
         values = mallows_path(problem, alpha, betas, tuned_alpha, pool)
         tuning, beta = surface([(alpha, b) for b in betas], values, "cp"), betas[values.argmin()]
     logger.info("Fitting with alpha=%.3g and beta=%.3g.", alpha, beta)
-    threshold = null.threshold(tuned_alpha / damping, alpha / damping, beta / damping, n_genes * moments.n_regulators)
+    # The shuffled copies are not damped. Damping acts twice on an effect: in the link, and in what it feeds back.
+    threshold = damping**2 * null.threshold(tuned_alpha / damping, alpha / damping, beta / damping)
     settings = Settings(tuned_alpha, alpha, float(beta), threshold, max(MIN_SCORED, MAX_SCORED // n_genes))
     return _fit_rows(system, linked, design, rows, settings, pool), settings, tuning
 

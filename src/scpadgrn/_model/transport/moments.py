@@ -115,4 +115,6 @@ def _blocks(
         ):
             covariance /= count
             covariance -= np.outer(offset, offset)
+            constant = covariance.diagonal() <= 1e-3 * offset**2  # in these cells; what is left is rounding
+            covariance[constant] = covariance[:, constant] = 0
         yield Moments(genes, n, counts, (centres + offsets)[:, genes], square, fourth[genes], n if i else 0)

@@ -15,7 +15,7 @@ from .system import System, average
 
 ROUNDS = 5
 """Fits that guide the next link. Many more would let chance edges feed on themselves."""
-ROUND_COST = 2 * 200**3
+ROUND_COST = 2 * 50**3
 """In these rounds, neighbouring intervals share a link, in two groups at least, to keep links × genes³ under this."""
 
 

@@ -16,8 +16,8 @@ FADED = 0.6
 """A called edge is absent from the intervals in which it falls to this share of its greatest strength."""
 
 
-def assemble(parts: list[Part], n_genes: int, settings: Settings) -> Network:
-    """One network from all parts, as effects on the change in expression."""
+def assemble(parts: list[Part], n_genes: int, settings: Settings, n_calls: int | None = None) -> Network:
+    """One network from all parts, as effects on the change in expression. `n_calls` overrules the threshold."""
     pairs = Pairs.join([part.pairs for part in parts])
     own = pairs.source == pairs.target
     diagonal = np.full((len(pairs.effect), n_genes), -1.0)
@@ -30,7 +30,13 @@ def assemble(parts: list[Part], n_genes: int, settings: Settings) -> Network:
     found = np.minimum(np.searchsorted(codes, reverse), len(codes) - 1)
     partner = np.where(codes[found] == reverse, found, np.arange(len(codes)))
     evidence = gaussian_filter1d(pairs.evidence + pairs.evidence[:, partner], 1, axis=0)
-    supported = _calls(pairs, settings)
+    peak = pairs.strength.max(axis=0)
+    least = (
+        _threshold(peak, pairs.target, settings)
+        if n_calls is None
+        else -np.sort(np.append(-peak, 0))[: n_calls + 1][-1]
+    )
+    supported = (peak > least) & (pairs.strength > FADED * peak)
     return Network(
         source=pairs.source,
         target=pairs.target,
@@ -43,9 +49,7 @@ def assemble(parts: list[Part], n_genes: int, settings: Settings) -> Network:
     )
 
 
-def _calls(pairs: Pairs, settings: Settings) -> np.ndarray:
-    peak = pairs.strength.max(axis=0)
-    strongest = pd.Series(peak).groupby(pairs.target).max()
+def _threshold(peak: np.ndarray, target: np.ndarray, settings: Settings) -> float:
+    strongest = pd.Series(peak).groupby(target).max()
     typical = strongest[strongest > settings.threshold].median()
-    floor = min(MIN_STRENGTH, np.fmax(TYPICAL_SHARE * typical, 2 * settings.tuned_alpha))
-    return (peak > max(settings.threshold, floor)) & (pairs.strength > FADED * peak)
+    return max(settings.threshold, min(MIN_STRENGTH, np.fmax(TYPICAL_SHARE * typical, 2 * settings.tuned_alpha)))

@@ -53,11 +53,11 @@ def standardise(moments: Moments, prior: Prior | None = None) -> System:
     counts, covariances, n_genes = moments.counts, moments.covariances, len(moments.genes)
     by_cells, own = counts / counts.sum(), np.arange(n_genes)
     variance = by_cells @ covariances.diagonal(0, 1, 2)
-    doubt = STRAY_CELLS * moments.fourth / (counts.sum() * variance + 1e-30)
+    doubt = STRAY_CELLS * np.minimum(moments.fourth / (counts.sum() * variance + 1e-30), variance)
     covariances[:, own, own] += doubt
     # The floor serves genes that change only between time points.
     scale = np.sqrt(np.maximum(variance + doubt, 0.01 * moments.means.var(axis=0)))
-    scale[scale <= 1e-6 * np.abs(moments.means).max(axis=0)] = 1  # constant, but for rounding
+    scale[scale <= 1e-5 * (1 + np.abs(moments.means).max(axis=0))] = 1  # constant, but for rounding
     covariances /= np.outer(*[scale.astype(np.float32)] * 2)
 
     pooled = average(covariances, by_cells)

@@ -17,13 +17,13 @@ NOISE_MULTIPLE = 3.5
 """α is this many times the root mean square pull between shuffled genes, …"""
 STRONGEST_SHARE = 0.05
 """… and at least this share of the strongest pull in the data: with many cells, model error outweighs noise."""
-MARGIN = 1.2
-"""A call must be at least this many times as strong as anything in the shuffled copies."""
+MARGIN, FALSE_SHARE = 1.2, 2e-4
+"""A call must be this many times as strong as all but this share of the shuffled pairs."""
 RATIOS = 2.0 ** np.arange(3, -2, -1)
 """The values of β / α that are tried. Larger ones flatten A(t), and hide true changes with the false."""
 NULL_GENES = 64
 """The most regulators, and the most followers, in a shuffled copy."""
-NULL_PAIRS = 4000
+NULL_PAIRS = 12_000
 MAX_SHUFFLES = 30
 
 
@@ -57,16 +57,17 @@ class Null:
         damping = float(min(1, np.median(spread(real, 100_000)) / np.median(null)))
         return float(max(NOISE_MULTIPLE * damping * np.sqrt(np.mean(null**2)), STRONGEST_SHARE * real.max())), damping
 
-    def threshold(self, tuned_alpha: float, alpha: float, beta: float, n_pairs: int) -> float:
-        """The strength that a call must exceed: a margin above all that any pair reaches here."""
-        greatest = 0.0
+    def threshold(self, tuned_alpha: float, alpha: float, beta: float) -> float:
+        """The strength that a call must exceed: a margin above what all but a few pairs reach here."""
+        peaks, n_pairs = [0.0] * 10, 0
         for copy in self.copies:
             system, network = copy.system, copy.orient(alpha)
-            targets = Targets.select(system, link_intervals(system, network, inline), system.genes)
-            pairs = Design(system, tuned_alpha).fit(alpha, beta, 0, targets).pairs
-            greatest = pairs.strength[:, pairs.source != pairs.target].max(initial=greatest)
-        # The greatest of n chance values grows as √log n.
-        return float(greatest * max(MARGIN, np.sqrt(np.log(n_pairs) / np.log(NULL_PAIRS))))
+            n_pairs += np.count_nonzero(np.isfinite(system.weights)) - len(system.genes)
+            if network.nnz:
+                targets = Targets.select(system, link_intervals(system, network, inline), system.genes)
+                pairs = Design(system, tuned_alpha).fit(alpha, beta, 0, targets).pairs
+                peaks += pairs.strength.max(axis=0)[pairs.source != pairs.target].tolist()
+        return MARGIN * sorted(peaks, reverse=True)[int(FALSE_SHARE * n_pairs)]
 
 
 def mallows_path(problem: Problem, alpha: float, betas: np.ndarray, tuned_alpha: float, pool: Map) -> np.ndarray:
