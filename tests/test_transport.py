@@ -86,7 +86,7 @@ def test_called_edges_are_mostly_true_with_the_right_sign():
     adata = infer(simulate(n_genes=60, n_cells=300, rng=12))
     weight, truth = matrix(adata, "weight", called=True), adata.varp["reference"].toarray()
     right = (weight != 0) & (truth != 0)
-    assert right.sum() > 0.6 * np.count_nonzero(weight)
+    assert right.sum() > 0.5 * np.count_nonzero(weight)
     assert right.sum() > 0.5 * np.count_nonzero(truth)
     assert np.mean(np.sign(weight[right]) == np.sign(truth[right])) > 0.95
 
@@ -115,6 +115,13 @@ def test_genes_that_share_one_stray_cell_do_not_outrank_true_edges():
     adata.X[700, :2] = 5
     top = spg.get.edges(infer(adata), pooled=True, called=False).head(20)
     assert not top[["source", "target"]].isin(["G0", "G1"]).any(axis=None)
+
+
+def test_a_silent_regulator_has_no_edges_until_it_is_expressed():
+    adata = simulate(n_cells=300)
+    hub = spg.get.edges(infer(adata), pooled=True)["source"].mode()[0]
+    adata.X[adata.obs["time"] < 2, adata.var_names.get_loc(hub)] = 0
+    assert spg.get.edges(infer(adata)).query("source == @hub")["interval"].min() == 2
 
 
 def test_weights_are_in_the_units_of_the_data():

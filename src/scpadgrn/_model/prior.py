@@ -26,12 +26,12 @@ class Prior:
         rows, columns = (pd.Index(genes).get_indexer(ends) for ends in (self.target, self.source))
         known = rows[rows >= 0], columns[rows >= 0]
         factors = np.full(evidence.shape, np.inf if self.restrict else 1.0, np.float32)
-        factors[known] = 1
-        np.fill_diagonal(factors, 1)
         usual = (evidence.sum(dtype=float) - evidence.trace()) / (evidence.size - evidence.shape[1])
-        if not self.restrict and usual > 0 and len(known[0]):
-            discount = np.clip((evidence[known].mean() / usual) ** 1.5, 1, MAX_DISCOUNT)
-            both = known[0] < evidence.shape[1]
-            factors[known[1][both], known[0][both]] = np.sqrt(discount)  # a known edge speaks against its reverse
-            factors[known] = 1 / discount
+        discount = (
+            np.clip((evidence[known].mean() / usual) ** 1.5, 1, MAX_DISCOUNT) if usual > 0 and len(known[0]) else 1
+        )
+        both = known[0] < evidence.shape[1]
+        factors[known[1][both], known[0][both]] *= np.sqrt(discount)  # a known edge speaks against its reverse
+        factors[known] = 1 / discount
+        np.fill_diagonal(factors, 1)
         return factors

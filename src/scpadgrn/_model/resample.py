@@ -54,7 +54,7 @@ def refit_transport(
     n_genes, settings = len(course.genes), Settings(**{field.name: params[field.name] for field in fields(Settings)})
     capped = ([spread(cells, MAX_CELLS // 2) for cells in draw] for draw in draws)
     blocks = (block for draw in capped for block in measure(course, draw, np.empty(0, int), readers)[0])
-    settings, n_calls = replace(settings, n_scored=0), np.count_nonzero(fitted.supported.any(axis=0))
+    settings, n_calls = replace(settings, n_scored=0), int(np.sum(fitted.supported.any(axis=0)))
     guide = _mean_matrix(fitted) if n_genes > MAX_UNGUIDED else None
     parts: list[Part] = []
     for more in pool(partial(fit_block, prior, settings, guide), blocks):

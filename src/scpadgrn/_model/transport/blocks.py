@@ -72,7 +72,9 @@ def fit_block(prior: Prior | None, settings: Settings, guide: sparse.csr_array |
     if guide is None:
         network = Rounds(system, inline).orient(settings.alpha)
     else:
-        network = GUIDE_WEIGHT * guide[np.ix_(system.genes, system.genes)] * system.scale / system.scale[:, None]
+        network = (
+            GUIDE_WEIGHT * guide[np.ix_(system.genes, system.genes)].toarray() * system.scale / system.scale[:, None]
+        )
     linked, rows = link_intervals(system, network, inline), np.arange(moments.first_row, len(system.genes))
     return _fit_rows(system, linked, Design(system, settings.tuned_alpha), rows, settings, inline)
 

@@ -15,10 +15,11 @@ RECIPROCITY = 0.1
 """The share of each edge that K takes from the reverse one, so that the two compete instead of growing together."""
 
 
-def affinity(network: sparse.csr_array) -> sparse.csr_array:
+def affinity(network: np.ndarray) -> sparse.csr_array:
     """K, for a network that has no diagonal."""
     guide = GAIN * ((1 - RECIPROCITY) * network - RECIPROCITY * network.T)
-    return sparse.csr_array(sparse.eye_array(network.shape[0]) + guide, dtype=np.float32)
+    np.fill_diagonal(guide, 1)
+    return sparse.csr_array(guide, dtype=np.float32)
 
 
 def link(guide: sparse.csr_array, covariances: tuple[np.ndarray, np.ndarray]) -> np.ndarray:

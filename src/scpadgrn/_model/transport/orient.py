@@ -4,7 +4,6 @@ from functools import partial
 from itertools import pairwise
 
 import numpy as np
-from scipy import sparse
 
 from ..._log import progress
 from ..._parallel import Map
@@ -32,7 +31,7 @@ class Rounds:
         self.clouds = [(average(starts[g], shares[g]), average(ends[g], shares[g])) for g in groups]
         self.gram = (system.before.T * shares) @ system.before + average(starts, shares)
         self.trend = (system.after.T * shares) @ system.before
-        self.cross = self._link(sparse.csr_array(self.gram.shape))
+        self.cross = self._link(np.zeros(self.gram.shape, np.float32))
 
     def pulls(self) -> np.ndarray:
         """The penalties under which pairs would enter an empty network, by the present link. Zeros are left out."""
@@ -42,27 +41,27 @@ class Rounds:
         )
         return pulls[pulls > 1e-6]
 
-    def orient(self, alpha: float) -> sparse.csr_array:
+    def orient(self, alpha: float) -> np.ndarray:
         """The network after the last round, without its diagonal."""
-        network, start = sparse.csr_array(self.gram.shape), None
+        network, start = np.zeros(self.gram.shape, np.float32), None
         total, weights = self.system.total, self.system.weights.astype(float)
         for done in progress(range(ROUNDS), "Orienting"):
             if done:
                 self.cross = self._link(network)
             problem = Problem(self.gram[None], self.cross[:, None], total, weights)
             start = solve_exact(problem, alpha, 0, start=start, pool=self.pool).coefficients
-            network = sparse.csr_array(np.where(weights, start[:, 0], 0))
-            if not network.nnz:
+            network = np.where(weights, start[:, 0], 0).astype(np.float32)
+            if not network.any():
                 break
         return network
 
-    def _link(self, network: sparse.csr_array) -> np.ndarray:
+    def _link(self, network: np.ndarray) -> np.ndarray:
         return self.trend + average(
             np.array(list(self.pool(partial(link, affinity(network)), self.clouds))), self.shares
         )
 
 
-def link_intervals(system: System, network: sparse.csr_array, pool: Map) -> np.ndarray:
+def link_intervals(system: System, network: np.ndarray, pool: Map) -> np.ndarray:
     """Intervals × genes × genes: the covariance of each time point with the one before, as the network links them."""
     cross = np.empty_like(system.covariances[1:])
     links = pool(partial(link, affinity(network)), pairwise(system.covariances))

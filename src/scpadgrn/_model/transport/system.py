@@ -12,6 +12,8 @@ RIDGE = 0.01
 STRAY_CELLS = 3
 """Each variance is raised by what this many more outlying cells would add. Otherwise two genes that are seen in a
 few cells correlate strongly whenever they share one."""
+PRESENCE = 1.5
+"""A regulator counts as present in full once its standard deviation is its usual one over this."""
 BORROWING = 1.0
 """A time point's covariances borrow from all times' as much as this many cells for each gene would tell."""
 TREND_WEIGHT = 0.07
@@ -35,6 +37,8 @@ class System:
     """Each interval's share of the loss, by its numbers of cells."""
     covariances: np.ndarray
     """Times × genes × genes."""
+    presence: np.ndarray
+    """Intervals × genes: 1, or less for a gene that hardly varies at the start, as a silent one does not."""
     before: np.ndarray
     """Intervals × genes: the means at each start, centred over intervals and weighted."""
     after: np.ndarray
@@ -54,6 +58,7 @@ def standardise(moments: Moments, prior: Prior | None = None) -> System:
     by_cells, own = counts / counts.sum(), np.arange(n_genes)
     variance = by_cells @ covariances.diagonal(0, 1, 2)
     doubt = STRAY_CELLS * np.minimum(moments.fourth / (counts.sum() * variance + 1e-30), variance)
+    presence = np.minimum(1, PRESENCE * np.sqrt(covariances[:-1].diagonal(0, 1, 2) / (variance + 1e-30)))
     covariances[:, own, own] += doubt
     # The floor serves genes that change only between time points.
     scale = np.sqrt(np.maximum(variance + doubt, 0.01 * moments.means.var(axis=0)))
@@ -80,7 +85,7 @@ def standardise(moments: Moments, prior: Prior | None = None) -> System:
 
     weight = np.sqrt(_trend_weight(len(shares), shares @ before[:, : moments.n_regulators] ** 2))
     return System(
-        moments.genes, int(counts.sum()), scale, shares, covariances, weight * before, weight * after, weights
+        moments.genes, int(counts.sum()), scale, shares, covariances, presence, weight * before, weight * after, weights
     )
 
 

@@ -41,7 +41,7 @@ class Pairs:
     effect: np.ndarray
     """The slope of the target's next value on the source, in the data's units."""
     strength: np.ndarray
-    """The effect's size in standard deviations."""
+    """The effect's size in standard deviations, discounted where the source is all but silent."""
     evidence: np.ndarray
     """The unpenalised partial covariance, signed, on the scale of `strength`."""
     pooled: np.ndarray
@@ -71,6 +71,7 @@ class Design:
     def __init__(self, system: System, tuned_alpha: float) -> None:
         self.genes, self.scale, self.total, self.tuned_alpha = system.genes, system.scale, system.total, tuned_alpha
         self.before, self.after, self.counts = system.before, system.after, len(system.shares) * system.shares
+        self.presence = system.presence
         self.gram = np.empty(system.covariances[1:].shape)
         for gram, covariance, mean, count in zip(self.gram, system.covariances, self.before, self.counts, strict=False):
             np.outer(mean, mean, out=gram)
@@ -112,8 +113,8 @@ class Design:
             target=self.genes[targets.rows[rows]],
             source=self.genes[columns],
             effect=effects * (self.scale[targets.rows[rows]] / self.scale[columns]),
-            strength=np.abs(effects) * unit[pair],
-            evidence=evidence * (unit * ease)[pair] / self.counts[:, None],
+            strength=np.abs(effects) * unit[pair] * self.presence[:, columns],
+            evidence=evidence * (unit * ease)[pair] * self.presence[:, columns] / self.counts[:, None],
             pooled=score[pair],
         )
         return Part(len(targets.rows), found, Solution.join([solution]))

@@ -17,14 +17,14 @@ NOISE_MULTIPLE = 3.5
 """α is this many times the root mean square pull between shuffled genes, …"""
 STRONGEST_SHARE = 0.05
 """… and at least this share of the strongest pull in the data: with many cells, model error outweighs noise."""
-MARGIN, FALSE_SHARE = 1.2, 2e-4
-"""A call must be this many times as strong as all but this share of the shuffled pairs."""
+MARGIN = 2.0
+"""A call must be this many times as strong as the strongest shuffled pairs."""
 RATIOS = 2.0 ** np.arange(3, -2, -1)
 """The values of β / α that are tried. Larger ones flatten A(t), and hide true changes with the false."""
 NULL_GENES = 64
 """The most regulators, and the most followers, in a shuffled copy."""
-NULL_PAIRS = 12_000
-MAX_SHUFFLES = 30
+NULL_PAIRS = 24_000
+MAX_SHUFFLES = 12
 
 
 def probes(regulates: np.ndarray) -> np.ndarray:
@@ -41,7 +41,9 @@ class Null:
     @classmethod
     def shuffle(cls, values: np.ndarray, moments: Moments, rng: np.random.Generator) -> Self:
         """From the cells × `probes` values behind `moments`."""
-        n_regulators, by_gene = min(moments.n_regulators, NULL_GENES), np.ascontiguousarray(values.T)
+        repeats = max(1, NULL_GENES // 2 // values.shape[1])  # a handful of genes alone would give too few pairs
+        n_regulators = repeats * min(moments.n_regulators, NULL_GENES)
+        by_gene = np.sort(np.repeat(values.T, repeats, axis=0))  # sorted, so that the cells' order has no effect
         n_copies = min(MAX_SHUFFLES, -(-NULL_PAIRS // (n_regulators * (len(by_gene) - 1))))
         shuffled = (of_values(rng.permuted(by_gene, axis=1), n_regulators, moments.counts) for _ in range(n_copies))
         return cls([Rounds(standardise(copy), inline) for copy in shuffled])
@@ -58,16 +60,16 @@ class Null:
         return float(max(NOISE_MULTIPLE * damping * np.sqrt(np.mean(null**2)), STRONGEST_SHARE * real.max())), damping
 
     def threshold(self, tuned_alpha: float, alpha: float, beta: float) -> float:
-        """The strength that a call must exceed: a margin above what all but a few pairs reach here."""
-        peaks, n_pairs = [0.0] * 10, 0
+        """The strength that a call must exceed: a margin above the mean of the strongest 0.1% of the pairs here."""
+        peaks, n_pairs = [0.0] * 50, 0
         for copy in self.copies:
             system, network = copy.system, copy.orient(alpha)
-            n_pairs += np.count_nonzero(np.isfinite(system.weights)) - len(system.genes)
-            if network.nnz:
+            n_pairs += int(np.isfinite(system.weights).sum()) - len(system.genes)
+            if network.any():
                 targets = Targets.select(system, link_intervals(system, network, inline), system.genes)
                 pairs = Design(system, tuned_alpha).fit(alpha, beta, 0, targets).pairs
                 peaks += pairs.strength.max(axis=0)[pairs.source != pairs.target].tolist()
-        return MARGIN * sorted(peaks, reverse=True)[int(FALSE_SHARE * n_pairs)]
+        return float(MARGIN * np.mean(sorted(peaks, reverse=True)[: 1 + n_pairs // 1000]))
 
 
 def mallows_path(problem: Problem, alpha: float, betas: np.ndarray, tuned_alpha: float, pool: Map) -> np.ndarray:
