@@ -13,7 +13,7 @@ from known import as_matrix, fit, pooled, precision, read_sets, shares, show
 from sklearn.metrics import roc_auc_score
 
 import scpadgrn as spg
-from scpadgrn._model.transport import link, orient, system, targets
+from scpadgrn._model.transport import intervals, link, orient, system, targets
 
 ABLATIONS = {
     "the whole method": nullcontext(),
@@ -69,15 +69,39 @@ def score(case):
     }
 
 
+def _static(case, adata):
+    called = shares(case, pooled(adata, "weight", called=True) != 0)
+    return {"static": precision(case, pooled(adata)), "precision": called[0], "recall": called[1]}
+
+
+def simulated(**options):
+    case = spg.datasets.simulate_cells(**options)
+    case.varp = {"reference": case.varp["reference"].toarray(), "scored": ~np.eye(case.n_vars, dtype=bool)}
+    return case
+
+
+def shortcuts():
+    """1,200 genes, with and without the shortcuts for large blocks."""
+    rows = {}
+    for n_cells in 100, 1000:
+        case = simulated(n_genes=1200, n_cells=n_cells)
+        row = {"default": precision(case, pooled(fit(case)))}
+        with (
+            patch.multiple(orient, MAX_RELINKED=np.inf, ROUND_COST=10**15),
+            patch.object(intervals, "MANY_GENES", np.inf),
+        ):
+            rows[f"{n_cells} cells a time"] = row | {"no shortcuts": precision(case, pooled(fit(case)))}
+    return rows
+
+
 def ablate(sets):
-    many_genes = spg.datasets.simulate_cells(n_genes=500, n_cells=100, times=range(4))
-    many_genes.varp = {"reference": many_genes.varp["reference"].toarray(), "scored": ~np.eye(500, dtype=bool)}
+    many_genes = simulated(n_genes=500, n_cells=100, times=range(4))
     rows = {}
     for name, change in ABLATIONS.items():
         with change:
             fits = [(case, fit(case)) for _, case in sets]
             extra = precision(many_genes, pooled(fit(many_genes)))
-        table = pd.DataFrame([over_time(*pair) or {"static": precision(pair[0], pooled(pair[1]))} for pair in fits])
+        table = pd.DataFrame([over_time(*pair) or _static(*pair) for pair in fits])
         rows[name] = {**table.mean(), "500 genes, 400 cells": extra}
     return pd.DataFrame(rows).T
 
@@ -98,3 +122,4 @@ if __name__ == "__main__":
     )
     if args.ablation:
         show("Average precision without each part", ablate(sets))
+        show("Average precision on 1,200 genes", shortcuts())

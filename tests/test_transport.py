@@ -12,8 +12,9 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import scpadgrn as spg
 from scpadgrn._data.course import read_course
-from scpadgrn._model.transport import moments
-from scpadgrn._model.transport.link import link
+from scpadgrn._model.transport import moments, orient
+from scpadgrn._model.transport.link import affinity, link, response
+from scpadgrn._model.transport.products import gram
 from scpadgrn._parallel import inline
 
 simulate = spg.datasets.simulate_cells
@@ -38,16 +39,40 @@ def precision(adata, scores, among=True):
 
 def test_the_closed_form_link_equals_sinkhorn_on_a_grid():
     early, late = np.array([[1.0, 0.5], [0.5, 0.8]]), np.array([[1.2, -0.3], [-0.3, 0.6]])
-    affinity = np.array([[1.0, 0.0], [0.9, 1.0]])
+    guide = np.array([[1.0, 0.0], [0.9, 1.0]])
     grid = np.stack(np.meshgrid(*[np.linspace(-6, 6, 27)] * 2), axis=-1).reshape(-1, 2)
     log_x, log_y = (multivariate_normal(cov=cov).logpdf(grid) for cov in (early, late))
-    plan = grid @ affinity @ grid.T  # rows are the later cells
+    plan = grid @ guide @ grid.T  # rows are the later cells
     for _ in range(40):
         plan += (log_y - logsumexp(plan, axis=1))[:, None]
         plan += log_x - logsumexp(plan, axis=0)
     expected = grid.T @ np.exp(plan - logsumexp(plan)) @ grid
-    found = link(sparse.csr_array(affinity, dtype=np.float32), (np.float32(early), np.float32(late)))
+    found, _ = link(sparse.csr_array(guide, dtype=np.float32), (np.float32(early), np.float32(late)))
     assert_allclose(found, expected, atol=1e-3)
+
+
+def test_the_first_order_response_follows_the_link():
+    rng = np.random.default_rng(0)
+    covariance = np.cov(rng.normal(size=(100, 2000))).astype(np.float32)
+    network = np.float32(rng.choice([-0.15, 0, 0.15], (100, 100), p=[0.01, 0.98, 0.01]) * (1 - np.eye(100)))
+    (plain, ancestors), (guided, _) = (link(affinity(a), (covariance, covariance)) for a in (0 * network, network))
+    off_diagonal = ~np.eye(100, dtype=bool)
+    found, expected = response(network, ancestors, inline)[off_diagonal], (guided - plain)[off_diagonal]
+    assert np.linalg.norm(found - expected) < 0.35 * np.linalg.norm(expected)
+
+
+def test_the_shortcut_for_many_genes_costs_little_accuracy(monkeypatch):
+    adata = simulate(n_genes=250, n_cells=300)
+    exact = precision(adata, matrix(infer(adata)))
+    monkeypatch.setattr(orient, "MAX_RELINKED", 200)
+    assert precision(adata, matrix(infer(adata))) > exact - 0.03
+
+
+@pytest.mark.parametrize("shape", [(3, 500), (1100, 523)])
+def test_the_sparse_product_equals_the_dense_one(shape):
+    x = sparse.random_array(shape, density=0.1, rng=0, dtype=np.float32).toarray()
+    x[:, 7] = -1  # one gene in every cell
+    assert_allclose(gram(x), x.T @ x, rtol=1e-5, atol=1e-5)
 
 
 def test_moments_of_each_block_equal_numpy(monkeypatch):

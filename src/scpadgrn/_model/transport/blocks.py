@@ -11,8 +11,9 @@ from ..._log import logger, progress
 from ..._parallel import Map, inline
 from ..prior import Prior
 from ..tune import surface
+from .intervals import link_intervals
 from .moments import Moments, spread
-from .orient import Rounds, link_intervals
+from .orient import Rounds
 from .system import System, standardise
 from .targets import Design, Part, Targets
 from .tuning import RATIOS, Null, mallows_path
@@ -48,12 +49,8 @@ def fit_first_block(
     alpha = tuned_alpha if alpha is None else float(alpha)
     network = rounds.orient(alpha)
     del rounds
-    linked, design, rows = (
-        link_intervals(system, network, pool),
-        Design(system, tuned_alpha),
-        np.arange(len(system.genes)),
-    )
-    tuning = surface([], [], "cp")
+    linked, design = link_intervals(system, network, pool), Design(system, tuned_alpha)
+    rows, tuning = np.arange(len(system.genes)), surface([], [], "cp")
     if beta is None:
         betas = tuned_alpha * RATIOS if len(linked) > 1 else np.zeros(1)
         _, problem, _ = design.problems(Targets.select(system, linked, spread(rows, TUNED_TARGETS)), alpha)
@@ -72,9 +69,8 @@ def fit_block(prior: Prior | None, settings: Settings, guide: sparse.csr_array |
     if guide is None:
         network = Rounds(system, inline).orient(settings.alpha)
     else:
-        network = (
-            GUIDE_WEIGHT * guide[np.ix_(system.genes, system.genes)].toarray() * system.scale / system.scale[:, None]
-        )
+        network = guide[np.ix_(system.genes, system.genes)].toarray()
+        network *= GUIDE_WEIGHT * system.scale / system.scale[:, None]
     linked, rows = link_intervals(system, network, inline), np.arange(moments.first_row, len(system.genes))
     return _fit_rows(system, linked, Design(system, settings.tuned_alpha), rows, settings, inline)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from functools import partial
+from operator import call
 
 import numpy as np
 
@@ -34,8 +35,8 @@ def fit_transport(
     cells = [spread(group, MAX_CELLS) for group in course.cells]
     blocks, values = measure(course, cells, probes(course.regulators), readers)
     first = next(blocks)
-    null = Null.shuffle(values, first, np.random.default_rng(seed))
-    clusters = cluster_by_similarity(course, first, n_clusters)
+    shuffle = partial(Null.shuffle, values, first, np.random.default_rng(seed))
+    null, clusters = readers(call, [shuffle, partial(cluster_by_similarity, course, first, n_clusters)])
     parts, settings, tuning = fit_first_block(first, null, prior, alpha, beta, n_genes, pool)
     for more in progress(pool(partial(fit_block, prior, settings, None), blocks), "Fitting blocks of targets"):
         parts += more

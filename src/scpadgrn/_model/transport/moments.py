@@ -9,6 +9,7 @@ import numpy as np
 from ..._log import progress
 from ..._parallel import Map
 from ..course import TimeCourse
+from .products import centre, gram
 
 MAX_CELLS = 20_000
 """Cells used at each time. Beyond this the sampling error is well under the smallest effect that is fitted."""
@@ -49,18 +50,20 @@ def measure(
     step = max(2048, BATCH_VALUES // len(course.genes))
     batches = [(t, group[i : i + step]) for t, group in enumerate(cells) for i in range(0, len(group), step)]
 
+    # Sums about the means keep single precision accurate. A gene of small mean needs no centring, and stays sparse.
+    centres = np.where(course.means**2 > course.variances / 2, course.means, 0).astype(np.float32)
     counts = np.array([len(group) for group in cells])
     offsets, fourth, values = np.zeros(course.means.shape), np.zeros(len(course.genes)), []
     widths = [len(regulators), *(len(regulators) + len(group) for group in groups[1:])]
     products = [np.zeros((len(cells), len(g), width), np.float32) for g, width in zip(groups, widths, strict=True)]
-    results = progress(pool(partial(_read_batch, course, groups, probes), batches), "Reading", len(batches))
+    results = progress(pool(partial(_read_batch, course, centres, groups, probes), batches), "Reading", len(batches))
     for (t, _), (sums, parts, probed) in zip(batches, results, strict=True):
         offsets[t] += sums[0] / counts[t]
         fourth += sums[1] / counts.sum()
         values.append(probed)
         for product, part in zip(products, parts, strict=True):
             product[t] += part
-    return _blocks(groups, counts, course.means.astype(np.float32), offsets, fourth, products), np.vstack(values)
+    return _blocks(groups, counts, centres, offsets, fourth, products), np.vstack(values)
 
 
 def of_values(values: np.ndarray, n_regulators: int, counts: np.ndarray) -> Moments:
@@ -69,7 +72,7 @@ def of_values(values: np.ndarray, n_regulators: int, counts: np.ndarray) -> Mome
     means = np.array([group.mean(axis=1, dtype=float) for group in groups])
     centred = [group - mean[:, None] for group, mean in zip(groups, means.astype(np.float32), strict=True)]
     covariances = np.array([x @ x.T / x.shape[1] for x in centred])
-    fourth = sum(_power_sums(x.T)[1] for x in centred) / counts.sum()
+    fourth = sum(np.square(x * x).sum(axis=1) for x in centred) / counts.sum()
     return Moments(np.arange(len(values)), n_regulators, counts, means, covariances, fourth)
 
 
@@ -79,21 +82,15 @@ def _block_size(n_regulators: int, n_cells: int) -> int:
 
 
 def _read_batch(
-    course: TimeCourse, groups: list[np.ndarray], probes: np.ndarray, batch: tuple[int, np.ndarray]
+    course: TimeCourse, centres: np.ndarray, groups: list[np.ndarray], probes: np.ndarray, batch: tuple[int, np.ndarray]
 ) -> tuple[np.ndarray, list[np.ndarray], np.ndarray]:
-    """Sums about the time's mean, so that single precision suffices. BLAS computes only half of `x.T @ x`."""
-    values = course.take(batch[1])
-    probed = values[:, probes]
-    values -= course.means[batch[0]].astype(np.float32)
+    (time, cells), sums = batch, np.zeros((2, len(course.genes)))
+    values = course.take(cells)
+    probed = values.take(probes, axis=1)
+    centre(values, centres[time], course.means[time].astype(np.float32), sums)
     x = values if course.regulators.all() else values.take(groups[0], axis=1)
     followers = (values.take(group, axis=1) for group in groups[1:])
-    return _power_sums(values), [x.T @ x, *(np.hstack([y.T @ x, y.T @ y]) for y in followers)], probed
-
-
-def _power_sums(values: np.ndarray) -> np.ndarray:
-    """Each column's sums of first and fourth powers, in pieces that stay in the processor's cache."""
-    pieces = np.array_split(values, -(-values.size // 2**17))
-    return np.sum([(x.sum(axis=0), np.einsum("ij,ij->j", *[np.square(x)] * 2)) for x in pieces], axis=0, dtype=float)
+    return sums, [gram(x), *(np.hstack([y.T @ x, gram(y)]) for y in followers)], probed
 
 
 def _blocks(
@@ -110,9 +107,8 @@ def _blocks(
         genes, square = np.concatenate([groups[0], followers]), products[0]
         if len(followers):
             square = np.block([[square, rows[:, :, :n].swapaxes(1, 2)], [rows]])
-        for covariance, count, offset in zip(
-            square, counts.tolist(), offsets[:, genes].astype(np.float32), strict=True
-        ):
+        shifts = offsets[:, genes].astype(np.float32)
+        for covariance, count, offset in zip(square, counts.tolist(), shifts, strict=True):
             covariance /= count
             covariance -= np.outer(offset, offset)
             constant = covariance.diagonal() <= 1e-3 * offset**2  # in these cells; what is left is rounding

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import linalg
 
 from ..prior import Prior
 from .moments import Moments
@@ -101,6 +102,6 @@ def _trend_weight(n_intervals: int, movement: np.ndarray) -> float:
 
 def _partial_correlations(covariance: np.ndarray) -> np.ndarray:
     np.fill_diagonal(covariance, 1.05 * covariance.diagonal() + RIDGE)
-    precision = np.linalg.inv(covariance)
+    precision = linalg.inv(covariance, check_finite=False)
     root = np.sqrt(precision.diagonal())
     return -precision / np.outer(root, root)

@@ -8,8 +8,9 @@ import numpy as np
 from ..._parallel import Map, inline
 from ..._solver.exact import solve_exact
 from ..._solver.problem import Problem
+from .intervals import link_intervals
 from .moments import Moments, of_values, spread
-from .orient import Rounds, link_intervals
+from .orient import Rounds
 from .system import standardise
 from .targets import Design, Targets
 
@@ -45,7 +46,11 @@ class Null:
         n_regulators = repeats * min(moments.n_regulators, NULL_GENES)
         by_gene = np.sort(np.repeat(values.T, repeats, axis=0))  # sorted, so that the cells' order has no effect
         n_copies = min(MAX_SHUFFLES, -(-NULL_PAIRS // (n_regulators * (len(by_gene) - 1))))
-        shuffled = (of_values(rng.permuted(by_gene, axis=1), n_regulators, moments.counts) for _ in range(n_copies))
+        rng.permuted(by_gene, axis=1, out=by_gene)
+        # Rotating each shuffled gene by its own offset pairs the cells anew, for far less than another shuffle.
+        offsets = rng.integers(len(values), size=(n_copies, len(by_gene)))
+        rotated = (np.array([np.roll(gene, by) for gene, by in zip(by_gene, row, strict=True)]) for row in offsets)
+        shuffled = (of_values(copy, n_regulators, moments.counts) for copy in rotated)
         return cls([Rounds(standardise(copy), inline) for copy in shuffled])
 
     def tune_alpha(self, rounds: Rounds) -> tuple[float, float]:

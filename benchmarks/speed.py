@@ -1,0 +1,207 @@
+"""Every speed figure, each beside its peer in the same run. Close other programs first.
+
+    python benchmarks/speed.py ../shared/data [PART ...]
+
+The folder holds authors/dataset1.npz and its like. Large cases run in processes of their own, for their memory's sake.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import tracemalloc
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+from time import perf_counter
+
+import anndata as ad
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import scanpy as sc
+import solver_speed
+from arboreto.core import SGBM_KWARGS, infer_partial_network
+from known import pooled, show
+from sklearn.metrics import average_precision_score
+
+import scpadgrn as spg
+
+CORES = len(os.sched_getaffinity(0))
+SHALLOW = {"mean_count": 0.12, "sparse": True}  # a tenth of the values are not zero
+
+
+def seconds(function, *args, **kwargs):
+    start = perf_counter()
+    function(*args, **kwargs)
+    return perf_counter() - start
+
+
+def simulate(n_cells, n_genes, n_regulators=None, n_times=8, **options):
+    sizes = {"n_cells": n_cells // n_times, "n_genes": n_genes, "n_regulators": n_regulators}
+    return spg.datasets.simulate_cells(**sizes, times=range(n_times), **options)
+
+
+def infer(adata):
+    spg.tl.infer_network(adata, "time", regulators="regulator")
+
+
+def memory(adata):
+    """The most that a fit allocates beyond its input, in GB. Tracing slows it, so it is timed apart."""
+    tracemalloc.start()
+    infer(adata)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e9
+
+
+def _boost(regulators, names, target):
+    return infer_partial_network("GBM", SGBM_KWARGS, regulators, names, *target)
+
+
+def grnboost(n_targets=40):
+    """GRNBoost2's function for one target, on all cores; a sample of targets is timed, and scored for both."""
+    adata = simulate(10_000, 2000, 200)
+    ours, regulators = seconds(infer, adata), adata.var_names[adata.var["regulator"]]
+    sample = adata.var_names[:: adata.n_vars // n_targets]
+    boost = partial(_boost, adata[:, regulators].X.copy(), list(regulators))
+    targets = [(name, adata[:, name].X.ravel().copy()) for name in sample]
+    with ProcessPoolExecutor(CORES, get_context("spawn")) as pool:
+        list(pool.map(boost, targets[:CORES]))
+        start = perf_counter()
+        links = pd.concat(pool.map(boost, targets))
+        peer = (perf_counter() - start) * adata.n_vars / len(sample)
+    block = np.ix_(adata.var_names.get_indexer(sample), adata.var_names.get_indexer(regulators))
+    truth = adata.varp["reference"].toarray()[block].ravel() != 0
+    theirs = links.pivot(index="target", columns="TF", values="importance").reindex(index=sample, columns=regulators)
+    precisions = [average_precision_score(truth, np.nan_to_num(s).ravel()) for s in (pooled(adata)[block], theirs)]
+    return [{"seconds": ours, "peer": peer, "ratio": peer / ours, "precision": precisions[0], "peer's": precisions[1]}]
+
+
+def scanpy():
+    """100,000 sparse cells, 2,000 genes that all regulate. On its first call in a process, scanpy compiles its neighbour search."""
+
+    def embed(adata):
+        sc.pp.pca(adata)
+        sc.pp.neighbors(adata)
+
+    sc.settings.n_jobs = CORES
+    adata = simulate(100_000, 2000, **SHALLOW)
+    rows = [
+        {"call": call, "seconds": seconds(infer, adata), "peer": seconds(embed, adata)} for call in ("first", "second")
+    ]
+    return [row | {"peer / ours": row["peer"] / row["seconds"], "GB": memory(adata)} for row in rows]
+
+
+def atlas():
+    """50,000 sparse cells, 1,500 regulators, 20,000 targets. Memory is the whole process's, the input included."""
+    import resource
+
+    adata = simulate(50_000, 20_000, 1500, **SHALLOW)
+    return [{"seconds": seconds(infer, adata), "GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6}]
+
+
+def growth():
+    """Ten times the cells, the targets or the time points of a usual size."""
+    usual = {"n_cells": 10_000, "n_genes": 2000, "n_regulators": 200, "n_times": 4}
+    cases = {"usual": {}, "cells": {"n_cells": 100_000}, "targets": {"n_genes": 20_000}}
+    cases |= {"time points": {"n_cells": 100_000, "n_times": 40}}
+    data = ((name, simulate(**usual | change, **SHALLOW)) for name, change in cases.items())
+    return [{"case": name, "seconds": seconds(infer, adata), "GB": memory(adata)} for name, adata in data]
+
+
+def million():
+    """A million sparse cells, 1,000 genes, 100 regulators, in memory and on disk."""
+    adata, rows = simulate(1_000_000, 1000, 100, **SHALLOW), []
+    del adata.layers["counts"]
+    with tempfile.TemporaryDirectory() as folder:
+        adata.write_h5ad(h5ad := Path(folder) / "a.h5ad")
+        adata.write_zarr(zarr := Path(folder) / "a.zarr")
+        lazy = ad.AnnData(ad.experimental.read_lazy(zarr).X, obs=adata.obs.copy(), var=adata.var.copy())
+        for name, data in {"memory": adata, "backed h5ad": ad.read_h5ad(h5ad, "r"), "lazy zarr": lazy}.items():
+            row = {"storage": name, "seconds": seconds(infer, data), "GB": memory(data)}
+            rows.append(row | {"same": spg.get.edges(data, called=False).equals(spg.get.edges(adata, called=False))})
+    return rows
+
+
+def functions():
+    """Every public function, in seconds, on its second call. Plots are drawn too."""
+    columns = {}
+    for n_cells, n_genes in (1200, 30), (1200, 100), (4000, 500), (10_000, 2000):
+        with tempfile.TemporaryDirectory() as folder:
+            calls = _calls(simulate(n_cells, n_genes, rewire_at=4), Path(folder))
+            passes = [{name: seconds(call) for name, call in calls.items()} for _ in range(1 if columns else 2)]
+        columns[f"{n_genes} genes"] = passes[-1]
+    return columns
+
+
+def _calls(adata, folder):
+    rng, genes = np.random.default_rng(0), adata.var_names[: adata.n_vars // 3]
+    sets = {str(i): rng.choice(adata.var_names, min(50, len(genes)), replace=False) for i in range(5000)}
+    (folder / "sets.gmt").write_text("".join(f"{name}\t\t" + "\t".join(s) + "\n" for name, s in sets.items()))
+
+    def draw(plot, *args):
+        plot(adata, *args).figure.savefig(folder / "a.png")
+        plt.close("all")
+
+    tools = {
+        "tl.infer_network": partial(infer, adata),
+        'tl.infer_network, "paper"': partial(spg.tl.infer_network, adata, "time", method="paper", key_added="paper"),
+        "tl.cluster_cells": partial(spg.tl.cluster_cells, adata, "time", key_added="clusters"),
+        "tl.call_edges": partial(spg.tl.call_edges, adata),
+        "tl.dgie, 5,000 sets": partial(spg.tl.dgie, adata, sets),
+        "tl.dgie": partial(spg.tl.dgie, adata, genes),
+        "tl.compare_networks": partial(spg.tl.compare_networks, adata, "dgrn", "paper"),
+    }
+    tools |= {f"tl.{n}": partial(getattr(spg.tl, n), adata, genes) for n in ("key_regulators", "hub_enrichment")}
+    tools |= {f"tl.{n}": partial(getattr(spg.tl, n), adata) for n in ("evaluate", "differential_network", "stability")}
+    tools |= {"tl.knockout, all regulators": partial(spg.tl.knockout, adata, gene_set=genes)}
+    readers = {f"get.{name}": partial(getattr(spg.get, name), adata) for name in spg.get.__all__}
+    still = [name for name in spg.pl.__all__ if name not in ("Media", "animate", "explore")]
+    plots = {f"pl.{name}": partial(draw, getattr(spg.pl, name)) for name in still}
+    files = {
+        "pl.animate": partial(spg.pl.animate, adata, folder / "a.gif"),
+        "pl.explore": partial(spg.pl.explore, adata, folder / "a.html"),
+        "io.write_network, GraphML": partial(spg.io.write_network, adata, folder / "a.graphml"),
+        "io.write_network, table": partial(spg.io.write_network, adata, folder / "a.csv"),
+        "io.read_edges": partial(spg.io.read_edges, folder / "a.csv"),
+        "io.read_gmt": partial(spg.io.read_gmt, folder / "sets.gmt"),
+    }
+    return tools | readers | plots | files
+
+
+def first_use():
+    """Whole processes, in seconds: the best of three, but for the one that compiles."""
+    fit = "import scpadgrn as spg; spg.tl.infer_network(spg.datasets.simulate_cells(), 'time')"
+    with tempfile.TemporaryDirectory() as cache:
+        run = partial(subprocess.run, check=True, env=os.environ | {"NUMBA_CACHE_DIR": cache})
+        cases = {"first fit": fit, "later fit": fit} | {
+            f"import {name}": f"import {name}" for name in ("scpadgrn", "anndata")
+        }
+        times = {name: [seconds(run, [sys.executable, "-c", code]) for _ in range(3)] for name, code in cases.items()}
+    return [{name: runs[0] if name == "first fit" else min(runs) for name, runs in times.items()}]
+
+
+def _warm(part):
+    plt.switch_backend("agg")
+    infer(simulate(400, 500, **SHALLOW))
+    infer(simulate(400, 20))
+    return part()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shared", type=Path)
+    parser.add_argument("parts", nargs="*", help="by default all")
+    args = parser.parse_args()
+    parts = {"cvxpy": partial(solver_speed.against_cvxpy, args.shared)}
+    parts |= {"lasso": solver_speed.against_lasso, "padmm": solver_speed.against_padmm}
+    parts |= {part.__name__: part for part in (grnboost, scanpy, atlas, growth, million, functions, first_use)}
+    for name in args.parts or parts:
+        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+            table = pd.DataFrame(process.submit(_warm, parts[name]).result())
+        show(name, table)
+        if "ratio" in table and len(table) > 1:
+            print(f"Geometric mean of the ratios: {np.exp(np.log(table['ratio']).mean()):.3g}")
