@@ -81,7 +81,7 @@ def grnboost(n_targets=40):
 
 
 def scanpy():
-    """100,000 sparse cells, 2,000 genes that all regulate. On its first call in a process, scanpy compiles its neighbour search."""
+    """100,000 sparse cells, 2,000 genes that all regulate. scanpy compiles on its first call in each process."""
 
     def embed(adata):
         sc.pp.pca(adata)
@@ -139,6 +139,7 @@ def functions():
 
 def _calls(adata, folder):
     rng, genes = np.random.default_rng(0), adata.var_names[: adata.n_vars // 3]
+    half = rng.random(adata.n_obs) < 0.5
     sets = {str(i): rng.choice(adata.var_names, min(50, len(genes)), replace=False) for i in range(5000)}
     (folder / "sets.gmt").write_text("".join(f"{name}\t\t" + "\t".join(s) + "\n" for name, s in sets.items()))
 
@@ -148,12 +149,13 @@ def _calls(adata, folder):
 
     tools = {
         "tl.infer_network": partial(infer, adata),
+        "tl.infer_network, half": partial(spg.tl.infer_network, adata, "time", mask_obs=half, key_added="half"),
         'tl.infer_network, "paper"': partial(spg.tl.infer_network, adata, "time", method="paper", key_added="paper"),
         "tl.cluster_cells": partial(spg.tl.cluster_cells, adata, "time", key_added="clusters"),
         "tl.call_edges": partial(spg.tl.call_edges, adata),
         "tl.dgie, 5,000 sets": partial(spg.tl.dgie, adata, sets),
         "tl.dgie": partial(spg.tl.dgie, adata, genes),
-        "tl.compare_networks": partial(spg.tl.compare_networks, adata, "dgrn", "paper"),
+        "tl.compare_networks": partial(spg.tl.compare_networks, adata, "dgrn", "half"),
     }
     tools |= {f"tl.{n}": partial(getattr(spg.tl, n), adata, genes) for n in ("key_regulators", "hub_enrichment")}
     tools |= {f"tl.{n}": partial(getattr(spg.tl, n), adata) for n in ("evaluate", "differential_network", "stability")}

@@ -171,7 +171,7 @@ def test_regulators_restrict_the_sources_and_help_across_blocks():
     fitted = infer(adata, regulators="regulator")
     assert set(spg.get.edges(fitted, called=False)["source"]) <= set(adata.var_names[adata.var["regulator"]])
     assert (spg.get.stack(fitted).diagonal(0, 1, 2) > -1).all()
-    assert precision(adata, matrix(fitted)) > max(0.7, precision(adata, matrix(infer(adata))))
+    assert precision(adata, matrix(fitted)) > 0.1 + precision(adata, matrix(infer(adata)))
 
 
 def test_one_regulator_is_enough():

@@ -21,7 +21,7 @@ def gram(x: np.ndarray) -> np.ndarray:
 
 @kernel
 def centre(x: np.ndarray, centres: np.ndarray, means: np.ndarray, sums: np.ndarray) -> None:
-    """Subtract `centres` in place. Add to `sums` each gene's sum of what is left, and of fourth powers about `means`."""
+    """Subtract `centres` in place. Add to `sums` what is left of each gene, and its fourth powers about `means`."""
     for cell in range(len(x)):
         for j in span(0, x.shape[1]):
             square = (x[cell, j] - means[j]) ** 2
