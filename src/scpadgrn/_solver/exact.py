@@ -120,7 +120,7 @@ def _advance(
         non_zero = correlate(gram, cross[i], own, corr)
         objective, gap = duality_gap(cross[i], total[i], l1, fuse, slack[i], own, corr, excess)
         # A run that enters and drops out again is costly, so offer few, and more only while most of them stay.
-        limit = 4 + intervals // 2 + k // 40 + bonus
+        limit = 4 + intervals // 2 + k // 20 + bonus
         needed = limit + (k if k else non_zero)
         if needed > len(height):
             return i, k, bonus, needed

@@ -66,16 +66,21 @@ def penalties(weights: np.ndarray, alpha: float, beta: float, coef: np.ndarray) 
 def correlate(gram: np.ndarray, cross: np.ndarray, coef: np.ndarray, corr: np.ndarray) -> int:
     """Fill `corr` with each regulator's correlation with the residuals, and count the non-zero coefficients."""
     intervals, regulators = coef.shape
-    count = 0
+    rows, values, count = np.zeros(regulators + 4, np.uint64), np.empty(regulators + 4), 0
     for t in range(intervals):
-        for i in range(regulators):
-            corr[t, i] = cross[t, i]
+        n, own, matrix = 0, corr[t], gram[t]
         for j in range(regulators):
-            value = coef[t, j]
-            if value != 0:
-                count += 1
-                for i in range(regulators):
-                    corr[t, i] -= value * gram[t, j, i]
+            own[j] = cross[t, j]
+            if coef[t, j] != 0:
+                rows[n], values[n] = j, coef[t, j]
+                n += 1
+        values[n] = values[n + 1] = values[n + 2] = 0.0
+        for k in range(0, n, 4):  # four rows at a time, which memory delivers faster than one
+            a, b, c, d = matrix[rows[k]], matrix[rows[k + 1]], matrix[rows[k + 2]], matrix[rows[k + 3]]
+            u, v, w, z = values[k], values[k + 1], values[k + 2], values[k + 3]
+            for i in range(regulators):
+                own[i] -= u * a[i] + v * b[i] + w * c[i] + z * d[i]
+        count += n
     return count
 
 
