@@ -1,0 +1,90 @@
+"""The package as a whole: its examples, its imports, and a result file from its first release."""
+
+import ast
+import doctest
+import re
+import runpy
+import subprocess
+import sys
+from importlib.util import resolve_name
+from pathlib import Path
+
+import anndata as ad
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import scpadgrn as spg
+
+ROOT = Path(__file__).parents[1]
+MODULES = (spg.pp, spg.tl, spg.pl, spg.get, spg.io, spg.datasets)
+PUBLIC = [spg.solve, *(getattr(module, name) for module in MODULES for name in module.__all__ if name.islower())]
+MAY_IMPORT = {
+    "_solver": {"_parallel", "_log"},
+    "_model": {"_solver", "_parallel", "_log"},
+    "_data": {"_model", "_solver", "_log"},
+    "get": {"_data", "_model"},
+    "pl": {"get", "_log"},
+}
+
+
+@pytest.mark.parametrize("function", PUBLIC, ids=lambda function: f"{function.__module__}.{function.__name__}")
+def test_docstring_example(function, tmp_path, monkeypatch, request):
+    if function.__module__.endswith("datasets._paper"):
+        monkeypatch.setenv("SCPADGRN_DATA_DIR", str(request.getfixturevalue("shared") / "scode"))
+    monkeypatch.chdir(tmp_path)
+    example = doctest.DocTestParser().get_doctest(function.__doc__, {}, function.__name__, None, None)
+    result = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(example)
+    assert example.examples
+    assert not result.failed
+
+
+def test_the_readme_and_the_quick_start_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)[1], {})
+    runpy.run_path(ROOT / "examples" / "quickstart.py")
+    assert "average_precision" in capsys.readouterr().out
+    assert {path.name for path in tmp_path.iterdir()} == {"network.png", "network.html"}
+
+
+def imports(path):
+    package = ".".join(path.relative_to(ROOT / "src").parts[:-1])
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", MAY_IMPORT)
+def test_imports_flow_one_way(layer):
+    names = [name.split(".") for path in (ROOT / "src" / "scpadgrn" / layer).rglob("*.py") for name in imports(path)]
+    assert {name[1] for name in names if name[0] == "scpadgrn"} <= {layer, *MAY_IMPORT[layer]}
+    assert not {name[0] for name in names} & {"scanpy", *(["anndata"] if layer in ("_solver", "_model") else [])}
+
+
+def test_importing_loads_nothing_heavy():
+    code = "import scpadgrn, sys; print(*{'numba', 'matplotlib', 'anndata'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.strip() == ""
+
+
+def everything(adata):
+    """All that the readers give, as one long table."""
+    readers = ("intervals", "tuning", "convergence", "evaluation", "dgie", "key_regulators", "hub_enrichment")
+    readers += ("differential_network", "stability", "knockout")
+    tables = {name: getattr(spg.get, name)(adata) for name in readers}
+    tables |= {"edges": spg.get.edges(adata, called=False), "paper": spg.get.edges(adata, pooled=True, key="paper")}
+    tables |= {"stack": pd.DataFrame(spg.get.stack(adata)[0]), "clusters": spg.get.clusters(adata)[-1]}
+    tables |= {"comparison": spg.get.compare_networks(adata, min_confidence=0)}
+    return {name: table.rename(columns=str).reset_index(drop=True) for name, table in tables.items()}
+
+
+def test_a_file_of_format_1_opens_whole():
+    """The file holds every tool's result and, under "read_at_release", what the readers gave when it was written."""
+    adata = ad.read_h5ad(ROOT / "tests" / "data" / "format_1.h5ad")
+    then, now = adata.uns["read_at_release"], everything(adata)
+    assert then.keys() == now.keys()
+    for name, table in then.items():
+        assert len(table)
+        assert_frame_equal(now[name][table.columns].astype(object), table.astype(object), check_column_type=False)
