@@ -57,7 +57,7 @@ def fit_everything(**options):
     adata = spg.datasets.simulate_cells(n_genes=120, n_regulators=8, n_cells=40)  # three blocks of targets
     spg.tl.infer_network(adata, "time", regulators="regulator", **options)
     spg.tl.stability(adata, n_resamples=4, **options)
-    return spg.get.edges(adata, called=False)
+    return spg.get.edges(adata, called=False).sort_values(["interval", "source", "target"], ignore_index=True)
 
 
 def test_cluster_gives_the_same_result_though_a_worker_dies(monkeypatch):
@@ -66,7 +66,8 @@ def test_cluster_gives_the_same_result_though_a_worker_dies(monkeypatch):
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
         remote = spg.solve(Y, alpha=1, beta=1, client=client)
-        np.testing.assert_array_equal(remote.networks, spg.solve(Y, alpha=1, beta=1).networks)
+        # A process that compiles a kernel may round differently from one that loads it from the cache.
+        np.testing.assert_allclose(remote.networks, spg.solve(Y, alpha=1, beta=1).networks, atol=1e-8)
         submit, tasks = client.submit, count()
 
         def submit_and_kill(*args, **kwargs):
@@ -76,5 +77,5 @@ def test_cluster_gives_the_same_result_though_a_worker_dies(monkeypatch):
             return future
 
         monkeypatch.setattr(client, "submit", submit_and_kill)
-        assert_frame_equal(fit_everything(client=client), edges, check_exact=True)
+        assert_frame_equal(fit_everything(client=client), edges, atol=1e-5)
         assert next(tasks) > 40

@@ -109,7 +109,7 @@ def open_matrix(adata: AnnData, layer: str | None, rows: np.ndarray, columns: np
     """`X` or a layer. It is not copied, unless it is small or is stored gene by gene, and then only these columns."""
     if layer is not None and layer not in adata.layers:
         raise KeyError(f"No layer {layer!r}. {suggest(layer, filter(None, adata.layers))}")
-    values = adata.X if layer is None else adata.layers[layer]
+    values: Any = adata.X if layer is None else adata.layers[layer]
     if values is None:
         raise ValueError(f"adata.X is empty. Name a layer with layer=. {suggest('layer', filter(None, adata.layers))}")
     if values.dtype.kind not in "biuf":

@@ -82,7 +82,7 @@ def write_fit(adata: AnnData, key: str, fit: Fit, cell_clusters: np.ndarray) -> 
 
 def read_entry(adata: AnnData, key: str, *, fitted: bool = True) -> Mapping:
     """`.uns[key]` as it stands; not to be changed."""
-    entry = adata.uns.get(key)
+    entry = adata.uns.get(key, {})
     if not _is_entry(entry) or (fitted and "pairs" not in entry):
         others = [name for name, other in adata.uns.items() if _is_entry(other) and "pairs" in other]
         tool = "tl.infer_network" if fitted else "tl.cluster_cells or tl.infer_network"
