@@ -149,6 +149,14 @@ def test_a_silent_regulator_has_no_edges_until_it_is_expressed():
     assert spg.get.edges(infer(adata)).query("source == @hub")["interval"].min() == 2
 
 
+def test_a_constant_gene_has_no_weights_at_all():
+    adata = simulate(n_genes=8)
+    adata.X[:, :2] = [0, 1.7]
+    stack = spg.get.stack(infer(adata))
+    assert not stack[:, :2].any()
+    assert not stack[:, :, :2].any()
+
+
 def test_weights_are_in_the_units_of_the_data():
     adata = simulate()
     scaled, factors = adata.copy(), 2.0 ** np.resize([-1, 0, 1], adata.n_vars)

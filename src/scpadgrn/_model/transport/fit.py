@@ -41,6 +41,7 @@ def fit_transport(
     for more in progress(pool(partial(fit_block, prior, settings, None), blocks), "Fitting blocks of targets"):
         parts += more
     network = assemble(parts, n_genes, settings)
+    network.diagonal[:, ~course.variances.any(axis=0)] = 0  # these say nothing of their own persistence
     solution = Solution.join([part.solution for part in parts])
     solution.warn_if_unfinished("exact")
     drift = [network.matrix(t) @ mean for t, mean in enumerate(course.means[:-1])]
