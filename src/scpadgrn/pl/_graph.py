@@ -94,9 +94,10 @@ class Scene:
         colour, thickness = panel.colour[panel.shown], 1.0 if self.ring else 0.7
         glow = edges.curves[panel.confirmed[panel.shown]]
         ax.add_collection(
-            LineCollection(list(glow), colors=style.CONFIRMED, lw=thickness + 3, zorder=1, gid="confirmed")
+            LineCollection(list(glow), colors=style.CONFIRMED, lw=thickness + 3.8, zorder=1, gid="confirmed")
         )
-        ax.add_collection(LineCollection(list(edges.curves), colors=colour, lw=thickness, zorder=2, gid="edges"))
+        widths = thickness + 0.8 * panel.confirmed[panel.shown]  # a thin blue line on yellow would look green
+        ax.add_collection(LineCollection(list(edges.curves), colors=colour, lw=widths, zorder=2, gid="edges"))
         ax.add_collection(PolyCollection(list(edges.heads), fc=colour, ec="white", lw=0.2, zorder=4, gid="heads"))
         fill = np.where(self.marked & active, style.ACCENT, style.NEUTRAL)
         shapes = {"offsets": xy, "offset_transform": ax.transData, "fc": fill, "ec": "#444444", "lw": 0.5 * active}
