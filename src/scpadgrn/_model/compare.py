@@ -4,7 +4,7 @@ import numpy as np
 from scipy import stats
 
 from .course import TimeCourse
-from .transport.moments import spread
+from .sampling import spread
 
 FOLD = 2.0
 """Smaller changes of slope follow from almost any change upstream, since responses saturate."""

@@ -13,8 +13,9 @@ from .course import TimeCourse
 from .network import Network
 from .paper import fit_paper
 from .prior import Prior
+from .sampling import spread
 from .transport.blocks import Part, Settings, fit_block
-from .transport.moments import MAX_CELLS, measure, spread
+from .transport.moments import MAX_CELLS, measure
 from .transport.scores import assemble
 
 MAX_UNGUIDED = 120

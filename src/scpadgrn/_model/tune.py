@@ -11,6 +11,7 @@ from .._parallel import Map, inline
 from .._solver.admm import solve_admm
 from .._solver.exact import solve_exact
 from .._solver.problem import Problem, Solution
+from .sampling import spread
 
 SOLVERS = ("exact", "padmm", "admm")
 CRITERIA = ("cv", "bic")
@@ -96,8 +97,7 @@ def _tune(
     each = intervals * clusters / folds  # held-out values for one target in one fold
     size = min(targets, MAX_TARGETS, max(MIN_TARGETS, round(ENOUGH / each)))
     # Targets at even ranks of their size stand for all, whatever the order of the genes.
-    ranks = (2 * np.arange(size) + 1) * targets // (2 * size)
-    sample = np.argsort(np.einsum("tik,tik->i", D, D), kind="stable")[ranks]
+    sample = spread(np.argsort(np.einsum("tik,tik->i", D, D), kind="stable"), size)
     D, weights = D[:, sample], None if weights is None else weights[sample]
     paths = _paths(X, D, weights, alpha, beta)
     held_out = [np.zeros(clusters, bool)]

@@ -10,9 +10,10 @@ from scipy import sparse
 from ..._log import logger, progress
 from ..._parallel import Map, inline
 from ..prior import Prior
+from ..sampling import spread
 from ..tune import surface
 from .intervals import link_intervals
-from .moments import Moments, spread
+from .moments import Moments
 from .orient import Rounds
 from .system import System, standardise
 from .targets import Design, Part, Targets

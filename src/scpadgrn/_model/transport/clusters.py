@@ -4,7 +4,8 @@ import numpy as np
 
 from ..cluster import Clusters, summarise
 from ..course import TimeCourse
-from .moments import Moments, spread
+from ..sampling import spread
+from .moments import Moments
 
 N_CLUSTERS = 100
 N_COMPONENTS = 20

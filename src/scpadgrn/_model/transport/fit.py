@@ -12,9 +12,10 @@ from ..._solver.problem import Solution
 from ..course import TimeCourse
 from ..prior import Prior
 from ..result import Result
+from ..sampling import spread
 from .blocks import fit_block, fit_first_block
 from .clusters import N_CLUSTERS, cluster_by_similarity
-from .moments import MAX_CELLS, measure, spread
+from .moments import MAX_CELLS, measure
 from .scores import assemble
 from .tuning import Null, probes
 

@@ -35,11 +35,6 @@ class Moments:
     """The genes from here on are this block's targets: only the first block has the regulators among them."""
 
 
-def spread(items: np.ndarray, limit: int) -> np.ndarray:
-    """At most `limit` items, evenly spaced. Cells are ordered by pseudotime, so they cover its whole range."""
-    return items if len(items) <= limit else items[((np.arange(limit) + 0.5) * len(items) / limit).astype(int)]
-
-
 def measure(
     course: TimeCourse, cells: list[np.ndarray], probes: np.ndarray, pool: Map
 ) -> tuple[Iterator[Moments], np.ndarray]:

@@ -31,11 +31,7 @@ def assemble(parts: list[Part], n_genes: int, settings: Settings, n_calls: int |
     partner = np.where(codes[found] == reverse, found, np.arange(len(codes)))
     evidence = gaussian_filter1d(pairs.evidence + pairs.evidence[:, partner], 1, axis=0)
     peak = pairs.strength.max(axis=0)
-    least = (
-        _threshold(peak, pairs.target, settings)
-        if n_calls is None
-        else -np.sort(np.append(-peak, 0))[: n_calls + 1][-1]
-    )
+    least = _threshold(peak, pairs.target, settings) if n_calls is None else _runner_up(peak, n_calls)
     supported = (peak > least) & (pairs.strength > FADED * peak)
     return Network(
         source=pairs.source,
@@ -53,3 +49,8 @@ def _threshold(peak: np.ndarray, target: np.ndarray, settings: Settings) -> floa
     strongest = pd.Series(peak).groupby(target).max()
     typical = strongest[strongest > settings.threshold].median()
     return max(settings.threshold, min(MIN_STRENGTH, np.fmax(TYPICAL_SHARE * typical, 2 * settings.tuned_alpha)))
+
+
+def _runner_up(peak: np.ndarray, count: int) -> float:
+    """The greatest value after the top `count`, or 0 if there is none."""
+    return np.sort(peak)[::-1][count:].max(initial=0)

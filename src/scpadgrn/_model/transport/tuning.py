@@ -8,8 +8,9 @@ import numpy as np
 from ..._parallel import Map, inline
 from ..._solver.exact import solve_exact
 from ..._solver.problem import Problem
+from ..sampling import spread
 from .intervals import link_intervals
-from .moments import Moments, of_values, spread
+from .moments import Moments, of_values
 from .orient import Rounds
 from .system import standardise
 from .targets import Design, Targets
@@ -66,7 +67,8 @@ class Null:
 
     def threshold(self, tuned_alpha: float, alpha: float, beta: float) -> float:
         """The strength that a call must exceed: a margin above the mean of the strongest 0.1% of the pairs here."""
-        peaks, n_pairs = [0.0] * 50, 0
+        peaks: list[float] = []
+        n_pairs = 0
         for copy in self.copies:
             system, network = copy.system, copy.orient(alpha)
             n_pairs += int(np.isfinite(system.weights).sum()) - len(system.genes)
@@ -74,7 +76,8 @@ class Null:
                 targets = Targets.select(system, link_intervals(system, network, inline), system.genes)
                 pairs = Design(system, tuned_alpha).fit(alpha, beta, 0, targets).pairs
                 peaks += pairs.strength.max(axis=0)[pairs.source != pairs.target].tolist()
-        return float(MARGIN * np.mean(sorted(peaks, reverse=True)[: 1 + n_pairs // 1000]))
+        count = 1 + n_pairs // 1000  # pairs that never entered count as 0
+        return MARGIN * sum(sorted(peaks, reverse=True)[:count]) / count
 
 
 def mallows_path(problem: Problem, alpha: float, betas: np.ndarray, tuned_alpha: float, pool: Map) -> np.ndarray:
