@@ -16,7 +16,7 @@ from scipy.stats import spearmanr
 
 import scpadgrn as spg
 from scpadgrn._data.store import read_fit
-from scpadgrn._model.knockout import Dynamics, hold_together
+from scpadgrn._model.analysis.knockout import Dynamics, hold_together
 
 N_HELD = 10
 # Each setting has the options of the simulator, and those of the fit.

@@ -29,9 +29,21 @@ def fitted():
 
     Scores are absolute weights. Every non-zero entry is called, unless `called`, a mask like `stack`, says otherwise.
     `clusters` (times × genes × clusters) are random by default; each cluster is one cell.
+    `qvalue` and `direction` are targets × regulators.
     """
 
-    def build(stack, genes=None, *, called=None, clusters=None, labels=None, intercept=None, key="dgrn", adata=None):
+    def build(
+        stack,
+        genes=None,
+        *,
+        called=None,
+        clusters=None,
+        labels=None,
+        intercept=None,
+        key="dgrn",
+        adata=None,
+        **evidence,
+    ):
         stack = np.asarray(stack, float)
         n_intervals, n_genes, _ = stack.shape
         genes = pd.Index([f"g{i}" for i in range(n_genes)] if genes is None else [str(gene) for gene in genes])
@@ -41,6 +53,7 @@ def fitted():
         target, source = np.nonzero(stack.any(0) & ~np.eye(n_genes, dtype=bool))
         weight = stack[:, target, source]
         calls = (weight != 0) & (True if called is None else np.asarray(called)[:, target, source])
+        evidence = {name: np.asarray(values, float)[target, source] for name, values in evidence.items()}
         diagonal = np.diagonal(stack, axis1=1, axis2=2)
         history = pd.DataFrame({"iteration": [1, 2, 3], "objective": [3.0, 2.1, 2.0], "gap": [1.0, 1e-2, 1e-7]})
         tuning = {"alpha": [1.0, 0.1], "beta": 0.1, "criterion": "bic", "value": [2.0, 1.0], "chosen": [False, True]}
@@ -50,7 +63,9 @@ def fitted():
             regulators=np.ones(n_genes, bool),
             labels=labels,
             times=labels.astype(float) if labels.dtype.kind in "iuf" else np.arange(n_intervals + 1.0),
-            network=Network(source, target, weight, abs(weight), abs(weight).mean(0), calls, calls, diagonal),
+            network=Network(
+                source, target, weight, abs(weight), abs(weight).mean(0), calls, calls, diagonal, **evidence
+            ),
             clusters=list(clusters),
             cluster_sizes=sizes,
             intercept=np.zeros((n_intervals, n_genes)) if intercept is None else intercept,

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import scpadgrn as spg
 from scpadgrn._data.course import read_course
-from scpadgrn._model.compare import slopes
+from scpadgrn._model.analysis.compare import slopes
 
 simulate = spg.datasets.simulate_cells
 

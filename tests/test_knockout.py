@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import scpadgrn as spg
-from scpadgrn._model import knockout as core
+from scpadgrn._model.analysis import knockout as core
 
 
 @pytest.fixture(scope="module")

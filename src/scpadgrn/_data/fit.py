@@ -41,7 +41,7 @@ class Fit:
         source, target = moved[old.source], moved[old.target]
         pairs = np.flatnonzero((source >= 0) & (target >= 0))
         pairs = pairs[np.argsort(pair_codes(source[pairs], target[pairs]))]
-        by_pair = ("weight", "score", "pooled_score", "supported", "called")
+        by_pair = ("weight", "score", "pooled_score", "supported", "called", *old.evidence)
         network = Network(
             source=source[pairs],
             target=target[pairs],

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._model.stability import Resamples
+from .._model.analysis.stability import Resamples
 from .store import kept_genes, read_entry, read_result
 
 

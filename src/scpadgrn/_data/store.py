@@ -64,7 +64,7 @@ def write_fit(adata: AnnData, key: str, fit: Fit, cell_clusters: np.ndarray) -> 
     entry = storable({name: getattr(fit, name) for name in ("regulators", "intercept", "convergence", "tuning")})
     entry |= storable({"varp_keys": list(matrices), "calls": {"rule": "default"}})
     stored = ("source", "target", "score", "pooled_score", "supported", "called")
-    entry["pairs"] = {name: getattr(network, name) for name in stored}
+    entry["pairs"] = {name: getattr(network, name) for name in stored} | network.evidence
     write_clusters(
         adata,
         key,

@@ -26,6 +26,15 @@ class Network:
     """Intervals × pairs: the calls in force. Only non-zero weights."""
     diagonal: np.ndarray
     """Intervals × genes: each gene's effect on itself, which is never an edge."""
+    qvalue: np.ndarray | None = None
+    """The false discovery rate at which each pair would be called, if the method has one."""
+    direction: np.ndarray | None = None
+    """From 0 to 1: how sure it is that each source acts on its target, and not the reverse. 0.5 is unknown."""
+
+    @property
+    def evidence(self) -> dict[str, np.ndarray]:
+        """The optional values for each pair that this network has, by name."""
+        return {name: values for name in ("qvalue", "direction") if (values := getattr(self, name)) is not None}
 
     @property
     def n_intervals(self) -> int:

@@ -125,7 +125,7 @@ def graph(adata: AnnData, interval: int | None = None, *, key: str = "dgrn") -> 
         table = table[table["interval"] == interval]
     result = nx.DiGraph()
     result.add_nodes_from(fit.genes)
-    attributes = table.filter(["weight", "score", "confidence"]).to_dict("records")
+    attributes = table.filter(["weight", "score", *fit.network.evidence, "confidence"]).to_dict("records")
     result.add_edges_from(zip(table["source"], table["target"], attributes, strict=True))
     return result
 
@@ -149,6 +149,7 @@ def _table(adata: AnnData, key: str, fit: Fit, *, pooled: bool, called: bool) ->
     table = {} if pooled else {"interval": interval, "start": fit.labels[interval], "end": fit.labels[interval + 1]}
     table |= {"source": fit.genes[source], "target": fit.genes[target]}
     table |= {"weight": weight[interval, pair], "score": score[interval, pair]}
+    table |= {name: values[pair] for name, values in network.evidence.items()}
     if not called:
         table["called"] = calls[interval, pair]
     if stability := read_entry(adata, key).get("stability"):

@@ -7,7 +7,7 @@ from anndata import AnnData
 from .._data.course import reread_course
 from .._data.options import writable
 from .._data.store import write_result
-from .._model.compare import differ, slopes
+from .._model.analysis.compare import differ, slopes
 from ..get import edges
 from ._sets import adjusted
 

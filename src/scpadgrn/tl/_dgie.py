@@ -10,8 +10,8 @@ from .._data.gene_sets import GeneSets, match_sets
 from .._data.options import Rng, as_seed, check_count, writable
 from .._data.store import read_fit, write_result
 from .._log import logger
-from .._model.dgie import against_random_sets, set_sizes
-from .._model.links import Links, Sign
+from .._model.analysis.dgie import against_random_sets, set_sizes
+from .._model.analysis.graph import Links, Sign
 from ..get import intervals
 from ._sets import adjusted, called_links, named_sets, tidy
 

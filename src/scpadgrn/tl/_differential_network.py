@@ -10,7 +10,7 @@ from .._data.options import writable
 from .._data.store import write_result
 from .._data.subnetwork import read_subnetwork
 from .._log import logger
-from .._model.changes import CHANGES, changes
+from .._model.analysis.changes import CHANGES, changes
 from ..get import intervals
 from ._sets import tidy
 

@@ -10,7 +10,7 @@ from .._data.genes import match_edges
 from .._data.options import writable
 from .._data.store import read_fit, write_result
 from .._data.values import loaded
-from .._model.evaluate import agreement
+from .._model.analysis.evaluate import agreement
 
 
 def evaluate(

@@ -10,7 +10,7 @@ from scipy.stats import hypergeom
 from .._data.gene_sets import GeneSets, match_sets
 from .._data.options import writable
 from .._data.store import read_fit, write_result
-from .._model.hubs import hubs
+from .._model.analysis.hubs import hubs
 from ..get import intervals
 from ._sets import adjusted, named_sets, tidy, warn_of_empty_intervals
 

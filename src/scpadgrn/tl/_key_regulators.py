@@ -8,8 +8,8 @@ from .._data.gene_sets import GeneSets, gene_mask
 from .._data.options import Rng, as_seed, check_count, writable
 from .._data.store import read_fit, write_result
 from .._log import logger
-from .._model import key_regulators as core
-from .._model.links import Sign
+from .._model.analysis import key_regulators as core
+from .._model.analysis.graph import Sign
 from ..get import intervals
 from ._sets import called_links, only_set, tidy
 

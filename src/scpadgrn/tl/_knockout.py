@@ -14,7 +14,7 @@ from .._data.genes import match_genes
 from .._data.options import writable
 from .._data.store import read_entry, read_fit, write_result
 from .._log import logger
-from .._model.knockout import Dynamics, hold_in_turn, hold_together
+from .._model.analysis.knockout import Dynamics, hold_in_turn, hold_together
 from ._sets import only_set, tidy
 
 

@@ -10,7 +10,7 @@ from scipy.stats import false_discovery_control
 from .._data.fit import Fit
 from .._data.gene_sets import Genes, GeneSets
 from .._log import logger
-from .._model.links import Links, Sign, signed_calls
+from .._model.analysis.graph import Links, Sign, signed_calls
 from ..io import read_gmt
 
 

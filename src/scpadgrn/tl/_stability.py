@@ -16,11 +16,11 @@ from .._data.resamples import resample_table
 from .._data.store import read_entry, read_fit, write_result
 from .._data.values import restored
 from .._log import logger, progress
+from .._model.analysis.changes import CHANGES
+from .._model.analysis.stability import Resamples
 from .._model.calls import apply_rule
-from .._model.changes import CHANGES
 from .._model.course import TimeCourse
 from .._model.resample import draw_cells, refit_paper, refit_transport
-from .._model.stability import Resamples
 from .._parallel import pools
 from ..get import intervals
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from .links import Links, monte_carlo_pvalue
+from .graph import Links, monte_carlo_pvalue
 
 ROUNDING = 1e-12  # statistics this close are tied
 

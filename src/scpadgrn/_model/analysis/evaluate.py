@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from .network import Network
+from ..network import Network
 
 
 def agreement(

@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from ..network import Network, pair_codes
 from .changes import changes
 from .dgie import dgie
+from .graph import Links, Sign, signed_calls
 from .key_regulators import key_regulators
-from .links import Links, Sign, signed_calls
-from .network import Network, pair_codes
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from .network import Network
+from ..network import Network
 
 BLOCK_VALUES = 2**17  # knock-outs are run in blocks that fit the processor's cache
 MAX_PRODUCTS = 10**9

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from .._solver.jit import kernel
+from ..._solver.jit import kernel
 
 BATCH = 250  # random sets held at once
 

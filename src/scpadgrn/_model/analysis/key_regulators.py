@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .dgie import ROUNDING, score
-from .links import Links, monte_carlo_pvalue
+from .graph import Links, monte_carlo_pvalue
 
 
 @dataclass(frozen=True)

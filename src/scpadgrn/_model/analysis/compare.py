@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import stats
 
-from .course import TimeCourse
-from .sampling import spread
+from ..course import TimeCourse
+from ..sampling import spread
 
 FOLD = 2.0
 """Smaller changes of slope follow from almost any change upstream, since responses saturate."""
