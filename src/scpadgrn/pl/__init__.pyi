@@ -1,3 +1,4 @@
+from ._activity import regulator_activity as regulator_activity
 from ._animate import animate as animate
 from ._compare_networks import compare_networks as compare_networks
 from ._dgie import dgie as dgie
@@ -8,7 +9,6 @@ from ._fit import clusters as clusters
 from ._fit import convergence as convergence
 from ._fit import tuning as tuning
 from ._heatmaps import edge_dynamics as edge_dynamics
-from ._heatmaps import regulator_activity as regulator_activity
 from ._key_regulators import key_regulators as key_regulators
 from ._knockout import knockout as knockout
 from ._media import Media as Media

@@ -1,4 +1,4 @@
-"""Edges and regulators over time."""
+"""Edges over time, and the heat map that plots share."""
 
 from typing import Any
 
@@ -53,67 +53,17 @@ def edge_dynamics(
     style.check_count("n_edges", n_edges)
     net = read_subnetwork(adata, key, genes, neighbors=True, gene_symbols=gene_symbols)
     top = net.keep(np.argsort(-(net.score * net.called).max(axis=0), kind="stable")[:n_edges])
-    top = top.keep(np.lexsort([_centre_in_time(np.abs(top.weight)), top.weight.sum(axis=0) < 0]))
+    top = top.keep(np.lexsort([centre_in_time(np.abs(top.weight)), top.weight.sum(axis=0) < 0]))
     names = style.edge_names(top.names[top.source], top.names[top.target])
     title = edge_count(len(names), len(net.source)).capitalize()
-    ax = _heatmap(
+    ax = heatmap(
         adata, key, ax, top.weight, names, title, "Weight (dot: called)", cmap=style.SIGNED, norm=CenteredNorm()
     )
     ax.plot(*np.nonzero(top.called), "o", ms=3, mfc="black", mec="white", mew=0.5, scalex=False, scaley=False)
     return ax
 
 
-def regulator_activity(
-    adata: AnnData,
-    genes: Genes | None = None,
-    *,
-    n_genes: int = 30,
-    gene_symbols: str | None = None,
-    key: str = "dgrn",
-    ax: Axes | None = None,
-) -> Axes:
-    """Draw each regulator's activity over time, as a heat map: the summed absolute weight of its called edges.
-
-    Parameters
-    ----------
-    adata
-        Data after :func:`scpadgrn.tl.infer_network`.
-    genes
-        The regulators to choose from: names, or a boolean mask over `var`. By default, all with a called edge.
-    n_genes
-        How many to draw, the most active first. They are ordered by when they act.
-    gene_symbols
-        The column of `var` that names and labels the genes.
-    key
-        The key of the fit.
-    ax
-        Axes to draw on.
-
-    Returns
-    -------
-    The axes.
-
-    Examples
-    --------
-    >>> import scpadgrn as spg
-    >>> adata = spg.datasets.simulate_cells(rewire_at=2)
-    >>> spg.tl.infer_network(adata, "time")
-    >>> ax = spg.pl.regulator_activity(adata)
-    """
-    style.check_count("n_genes", n_genes)
-    net = read_subnetwork(adata, key, genes, neighbors=True, gene_symbols=gene_symbols)
-    activity = np.array([np.bincount(net.source, row, len(net.genes)) for row in np.abs(net.weight) * net.called])
-    pool = np.flatnonzero(activity.any(axis=0) if genes is None else net.chosen)
-    top = pool[np.argsort(-activity[:, pool].sum(axis=0), kind="stable")[:n_genes]]
-    top = top[np.argsort(_centre_in_time(activity[:, top]), kind="stable")]
-    title = "Regulators" if len(top) == len(pool) else f"Most active {len(top)} of {len(pool):,} regulators"
-    colours = {"cmap": "Purples", "vmin": 0, "vmax": activity[:, top].max(initial=0) or 1}
-    return _heatmap(
-        adata, key, ax, activity[:, top], net.names[top], title, "Summed |weight| of called edges", **colours
-    )
-
-
-def _centre_in_time(strength: np.ndarray) -> np.ndarray:
+def centre_in_time(strength: np.ndarray) -> np.ndarray:
     """Each column's centre of mass along the intervals, coarse enough for steady ones to tie; infinite for zeros."""
     total = strength.sum(axis=0)
     return np.divide(
@@ -121,7 +71,7 @@ def _centre_in_time(strength: np.ndarray) -> np.ndarray:
     ).round(1)
 
 
-def _heatmap(
+def heatmap(
     adata: AnnData,
     key: str,
     ax: Axes | None,
