@@ -5,6 +5,7 @@ from anndata import AnnData
 from .._data.columns import some
 from .._data.edge_table import Edges
 from .._data.gene_sets import Genes, display_names, gene_mask
+from .._data.options import check_count
 from .._data.store import read_entry
 from .._data.subnetwork import Subnetwork, check_interval, read_subnetwork
 
@@ -12,6 +13,7 @@ __all__ = [
     "Edges",
     "Genes",
     "Subnetwork",
+    "check_count",
     "check_interval",
     "display_names",
     "gene_mask",

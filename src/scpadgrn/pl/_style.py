@@ -12,6 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
+from ..get._drawing import check_count as check_count
+
 # From the colour-blind-safe palettes of Okabe & Ito and of Paul Tol.
 ACTIVATION = "#D55E00"
 REPRESSION = "#0072B2"
@@ -131,11 +133,6 @@ def p_text(pvalue: float, name: str = "p") -> str:
 
 def size_in_points(ax: Axes) -> np.ndarray:
     return np.array(ax.bbox.size) * 72 / ax.figure.dpi
-
-
-def check_count(name: str, value: int) -> None:
-    if value < 1:
-        raise ValueError(f"`{name}` must be at least 1, not {value}.")
 
 
 def _tidy(ax: Axes) -> None:
