@@ -205,7 +205,7 @@ def test_clusters_are_cut_at_the_largest_gaps():
     x = np.c_[np.r_[line, 1, 2.5, 4], np.full(11, 0.5)]
     adata = make(x, [0] * 8 + [1] * 3, np.arange(11.0) ** 3)[::-1]
     spg.tl.cluster_cells(adata, "time")
-    assert adata.obs["dgrn_cluster"].tolist()[::-1] == [0, 0, 0, 0, 0, 1, 2, 2, 0, 1, 2]
+    assert [int(name[-1]) for name in adata.obs["dgrn_cluster"]][::-1] == [0, 0, 0, 0, 0, 1, 2, 2, 0, 1, 2]
     first, second = spg.get.clusters(adata)
     assert_allclose(first, [[1.28, 5, 9.25], [0.5] * 3], rtol=1e-6)
     assert (first.attrs["sizes"], second.attrs["time"]) == ([5, 1, 2], 1)

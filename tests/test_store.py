@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import scpadgrn as spg
-from scpadgrn._data.store import read_fit, read_result, write_calls, write_result
+from scpadgrn._data.store import read_fit, read_result, write_calls, write_obsm, write_result
 
 pytestmark = pytest.mark.filterwarnings("ignore:Writing zarr v2", "ignore:Consolidated metadata")
 
@@ -143,3 +143,45 @@ def test_a_missing_or_broken_fit_says_what_to_do(fitted):
     adata.uns["other"]["format_version"] += 1
     with pytest.raises(ValueError, match="Upgrade"):
         spg.get.stack(adata, key="other")
+
+
+@pytest.mark.parametrize("kind", ["h5ad", "zarr"])
+def test_a_refit_and_new_calls_touch_only_what_is_theirs(fitted, tmp_path, kind):
+    adata = fitted(random_stack())
+    adata.varp["dgrn_2024"], adata.obsm["dgrn_mine"] = np.eye(6), adata.X
+    write_obsm(adata, "dgrn", "activity", adata.to_df())
+    write_obsm(adata, "dgrn", "activity", 2 * adata.to_df())
+    with pytest.raises(ValueError, match=r"del adata.obsm\['dgrn_mine'\]"):
+        write_obsm(adata, "dgrn", "mine", adata.X)
+    refit = reload(adata, tmp_path, kind)
+    assert_frame_equal(refit.obsm["dgrn_activity"], 2 * refit.to_df())
+    fitted(random_stack(1), adata=refit, clusters=np.ones((2, 6, 8)))
+    assert set(refit.varp) == {"dgrn_0", "dgrn_2024"}
+    spg.tl.call_edges(adata, cutoff=0.5)
+    assert set(refit.obsm) == set(adata.obsm) == {"dgrn_mine"}
+
+
+@pytest.mark.parametrize(("slot", "name"), [("obs", "leiden_cluster"), ("uns", "leiden"), ("varp", "leiden_1")])
+def test_a_field_of_the_user_is_never_overwritten(slot, name):
+    adata = spg.datasets.simulate_cells()
+    getattr(adata, slot)[name] = np.eye(adata.n_vars) if slot == "varp" else 7
+    before = repr(adata)
+    with pytest.raises(ValueError, match=rf"key_added=.*del adata.{slot}\['{name}'\]"):
+        spg.tl.infer_network(adata, "time", key_added="leiden")
+    assert repr(adata) == before
+
+
+@pytest.mark.parametrize("density", [0.2, 1])
+def test_swapped_names_are_noticed(fitted, density):
+    adata = fitted(random_stack(density=density))
+    adata.var_names = adata.var_names[[1, 0, 2, 3, 4, 5]]
+    with pytest.raises(ValueError, match=r"renamed.*Refit"):
+        spg.get.edges(adata)
+
+
+def test_clusters_are_categories_that_differ_between_times():
+    adata = spg.datasets.simulate_cells()[::-1].copy()
+    spg.tl.cluster_cells(adata, "time", n_clusters=3)
+    groups = adata.to_df().groupby(adata.obs["dgrn_cluster"], observed=True).mean()
+    assert list(groups.index) == [f"{time:g}_{n}" for time in np.unique(adata.obs["time"]) for n in range(3)]
+    np.testing.assert_allclose(groups.T, np.hstack(spg.get.clusters(adata)), atol=1e-5)

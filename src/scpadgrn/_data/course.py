@@ -10,7 +10,7 @@ from .._model.course import TimeCourse
 from .checks import check_size, check_values
 from .columns import column, finite_column
 from .genes import unique_names
-from .masks import Default, Mask, cell_mask, gene_mask
+from .masks import Default, Mask, cell_mask, var_mask
 from .matrix import Matrix, open_matrix
 from .scan import exact_keys, scan
 from .store import kept_genes, read_entry
@@ -39,10 +39,10 @@ def read_course(
     """
     names = unique_names(adata)
     rows = np.flatnonzero(cell_mask(adata, mask_obs))
-    columns = np.flatnonzero(gene_mask(adata, mask_var, "mask_var", gene_symbols))
+    columns = np.flatnonzero(var_mask(adata, mask_var, "mask_var", gene_symbols))
     if len(columns) < 2 or not len(rows):
         raise ValueError(f"A network needs cells and at least 2 genes; got {len(rows)} cells and {len(columns)} genes.")
-    regulates = gene_mask(adata, regulators, "regulators", gene_symbols)
+    regulates = var_mask(adata, regulators, "regulators", gene_symbols)
     if not regulates[columns].any():
         raise ValueError(
             f"None of the {regulates.sum()} regulators is among the {len(columns)} modelled genes. Widen mask_var=."

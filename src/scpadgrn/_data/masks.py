@@ -30,7 +30,7 @@ def cell_mask(adata: AnnData, mask_obs: Mask) -> np.ndarray:
     return np.ones(adata.n_obs, bool) if mask_obs is None else _boolean(adata, "obs", mask_obs, "mask_obs")
 
 
-def gene_mask(adata: AnnData, genes: Mask | Default, option: str, gene_symbols: str | None) -> np.ndarray:
+def var_mask(adata: AnnData, genes: Mask | Default, option: str, gene_symbols: str | None) -> np.ndarray:
     """A mask over var, from a mask, the name of a column, or gene names."""
     if isinstance(genes, Default):
         genes = genes.value if genes.value in adata.var.columns else None

@@ -1,6 +1,5 @@
-"""The stored format: what `.uns`, `.varp` and `.obs` hold under a key. docs/format.md describes it."""
+"""The stored format: what `.uns`, `.varp`, `.obs` and `.obsm` hold under a key. docs/format.md describes it."""
 
-import re
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -14,13 +13,28 @@ from .genes import unique_names
 from .options import own
 from .values import loaded, restored, storable
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
-def check_key(key: str) -> None:
-    """Refuse a key that a file cannot hold."""
+def check_key(adata: AnnData, key: str, **fields: Iterable[str]) -> None:
+    """Refuse a key that a file cannot hold, or that would overwrite a field that no fit under it wrote.
+
+    `fields` are the names to be written, by slot, such as `obsm=["dgrn_activity"]`. A tool calls this before its work.
+    """
     if not isinstance(key, str) or not key or "/" in key:
         raise ValueError(f"The key must be a non-empty string without '/', which h5ad and zarr forbid; got {key!r}.")
+    for slot, names in ({"uns": [key], "obs": [f"{key}_cluster"]} | fields).items():
+        for name in names:
+            if name in getattr(adata, slot) and name not in _owned(adata, key, slot):
+                raise ValueError(
+                    f"adata.{slot}[{name!r}] would be overwritten, and no fit under {key!r} is on record as having "
+                    f"written it. Fit under another key_added=, rename the field, or run del adata.{slot}[{name!r}]."
+                )
+
+
+def varp_keys(key: str, n_intervals: int) -> list[str]:
+    """Where a fit stores A(t)."""
+    return [f"{key}_{interval}" for interval in range(n_intervals)]
 
 
 def write_clusters(
@@ -34,37 +48,45 @@ def write_clusters(
     means: list[np.ndarray],
     sizes: list[np.ndarray],
     params: dict,
+    cells: list[np.ndarray] | None = None,
 ) -> None:
-    """Replace everything under `key` by a clustering. `cell_clusters` covers all of obs, with −1 for unused cells."""
-    check_key(key)
+    """Replace everything under `key` by a clustering.
+
+    `cell_clusters` covers all of obs, and numbers each time's clusters from 0. `cells` are each time's positions in
+    obs; by default, obs is in order of time.
+    """
+    check_key(adata, key)
     entry = storable({"format_version": FORMAT_VERSION, "params": params, "genes": genes})
+    entry |= storable({"obs_keys": [f"{key}_cluster"]})
     entry |= storable({"labels": labels, "times": times})
     entry["clusters"] = {
         "means": np.hstack(means),
         "sizes": np.concatenate(sizes),
         "per_time": np.array([len(size) for size in sizes]),
     }
-    column = pd.arrays.IntegerArray(np.array(cell_clusters, np.int32), np.asarray(cell_clusters) < 0)
-    own(adata).obs[f"{key}_cluster"] = column
-    for name in [name for name in adata.varp if re.fullmatch(rf"{re.escape(key)}_\d+", name)]:
-        del adata.varp[name]
+    column = _cluster_column(cell_clusters, cells, labels, sizes)
+    _drop_fields(own(adata), key, "varp")
     _drop_dependents(adata, key)
-    adata.uns[key] = entry
+    adata.obs[f"{key}_cluster"], adata.uns[key] = column, entry
 
 
-def write_fit(adata: AnnData, key: str, fit: Fit, cell_clusters: np.ndarray) -> None:
-    """Replace everything under `key` by a fit, whose genes may be in any order."""
+def write_fit(
+    adata: AnnData, key: str, fit: Fit, cell_clusters: np.ndarray, cells: list[np.ndarray] | None = None
+) -> None:
+    """Replace everything under `key` by a fit, whose genes may be in any order. See `write_clusters` for the cells."""
     columns = adata.var_names.get_indexer(fit.genes)
     fit, columns = fit.select(np.argsort(columns)), np.sort(columns).astype(np.int32)
     network, matrices = fit.network, {}
-    for interval in range(network.n_intervals):
+    for interval, name in enumerate(varp_keys(key, network.n_intervals)):
         a = network.matrix(interval).tocoo()
         entries = (a.data, (columns[a.row], columns[a.col]))
-        matrices[f"{key}_{interval}"] = sparse.csr_matrix(entries, shape=(adata.n_vars, adata.n_vars))
+        matrices[name] = sparse.csr_matrix(entries, shape=(adata.n_vars, adata.n_vars))
+    check_key(adata, key, varp=matrices)
     entry = storable({name: getattr(fit, name) for name in ("regulators", "intercept", "convergence", "tuning")})
     entry |= storable({"varp_keys": list(matrices), "calls": {"rule": "default"}})
     stored = ("source", "target", "score", "pooled_score", "supported", "called")
     entry["pairs"] = {name: getattr(network, name) for name in stored} | network.evidence
+    entry["totals"] = _totals(network)
     write_clusters(
         adata,
         key,
@@ -75,6 +97,7 @@ def write_fit(adata: AnnData, key: str, fit: Fit, cell_clusters: np.ndarray) -> 
         means=fit.clusters,
         sizes=fit.cluster_sizes,
         params=fit.params,
+        cells=cells,
     )
     adata.varp.update(matrices)
     adata.uns[key] |= entry
@@ -130,10 +153,8 @@ def read_fit(adata: AnnData, key: str) -> Fit:
         cluster_sizes=sizes,
         **{name: restored(entry[name]) for name in small},
     )
-    if not np.array_equal(positions, np.arange(len(fit.genes))):
-        fit = fit.select(positions)
-    _fill_weights(fit.network, adata, entry["varp_keys"], columns)
-    return fit
+    _fill_weights(fit.network, adata, entry, positions, columns)
+    return fit if np.array_equal(positions, np.arange(len(fit.genes))) else fit.select(positions)
 
 
 def write_calls(adata: AnnData, key: str, fit: Fit, called: np.ndarray, rule: dict) -> None:
@@ -144,9 +165,18 @@ def write_calls(adata: AnnData, key: str, fit: Fit, called: np.ndarray, rule: di
     kept = pair_codes(positions[fit.network.source], positions[fit.network.target])
     calls = np.zeros_like(entry["pairs"]["called"])
     calls[:, np.searchsorted(stored, kept)] = called
-    entry = {name: item for name, item in entry.items() if not _is_result(item)}
-    own(adata).uns[key] = entry | {"pairs": {**entry["pairs"], "called": calls}, "calls": storable(rule)}
-    _drop_dependents(adata, key)
+    _drop_dependents(own(adata), key)
+    entry = {name: item for name, item in entry.items() if not _is_result(item) and name != "obsm_keys"}
+    adata.uns[key] = entry | {"pairs": {**entry["pairs"], "called": calls}, "calls": storable(rule)}
+
+
+def write_obsm(adata: AnnData, key: str, name: str, value: pd.DataFrame | np.ndarray) -> None:
+    """Store `.obsm[f"{key}_{name}"]`, such as "dgrn_activity" for "activity". A new fit or new calls drop it."""
+    field = f"{key}_{name}"
+    check_key(adata, key, obsm=[field])
+    entry = {**adata.uns[key], "obsm_keys": storable(sorted({*_owned(adata, key, "obsm"), field}))}
+    own(adata).obsm[field] = value
+    adata.uns[key] = entry
 
 
 def write_result(
@@ -171,27 +201,71 @@ def read_result(adata: AnnData, key: str, name: str) -> tuple[dict[str, pd.DataF
     return restored(tables), restored(result["params"])
 
 
-def _fill_weights(network: Network, adata: AnnData, varp_keys: Iterable[str], columns: np.ndarray) -> None:
-    """Copy A(t) from `.varp` into a network whose genes are these columns of var."""
-    pairs = np.append(pair_codes(columns[network.source], columns[network.target]), -1)
-    for interval, name in enumerate(varp_keys):
+def _cluster_column(
+    cell_clusters: np.ndarray, cells: list[np.ndarray] | None, labels: np.ndarray, sizes: list[np.ndarray]
+) -> pd.Categorical:
+    """Each cell's time label and cluster, as in "12h_3"."""
+    if cells is None:
+        cells = np.split(np.arange(len(cell_clusters)), np.cumsum([size.sum() for size in sizes])[:-1])
+    codes, names = np.full(len(cell_clusters), -1), list[str]()
+    for label, members, size in zip(labels, cells, sizes, strict=True):
+        codes[members] = len(names) + cell_clusters[members]
+        time = np.format_float_positional(label, trim="-") if isinstance(label, float | np.floating) else label
+        names += [f"{time}_{number}" for number in range(len(size))]
+    return pd.Categorical.from_codes(codes, pd.Index(names, dtype=object))
+
+
+def _totals(network: Network) -> dict[str, np.ndarray]:
+    """The weights summed over intervals, by which to tell that `.varp` still goes with the genes' names."""
+    return {"pairs": abs(network.weight).sum(0), "diagonal": abs(network.diagonal).sum(0)}
+
+
+def _fill_weights(network: Network, adata: AnnData, entry: Mapping, positions: np.ndarray, columns: np.ndarray) -> None:
+    """Copy A(t) from `.varp` into the stored network, whose genes at `positions` are these columns of var."""
+    changed = "genes were renamed, or the matrices were edited. Refit with tl.infer_network."
+    gene = np.full(adata.n_vars, len(entry["genes"]))  # a gene that was not modelled is in no pair
+    gene[columns] = positions
+    pairs = np.append(pair_codes(network.source, network.target), -1)
+    for interval, name in enumerate(entry["varp_keys"]):
         if name not in adata.varp:
             raise KeyError(f"The network's matrix .varp[{name!r}] is gone. Refit with tl.infer_network.")
         matrix = sparse.coo_array(loaded(adata.varp[name]))
         edge = (matrix.row != matrix.col) & (matrix.data != 0)
-        codes = pair_codes(matrix.col[edge], matrix.row[edge])
+        codes = pair_codes(gene[matrix.col[edge]], gene[matrix.row[edge]])
         found = np.searchsorted(pairs[:-1], codes)
         if strangers := np.count_nonzero(pairs[found] != codes):
-            raise ValueError(
-                f".varp[{name!r}] has {strangers} entries that the fit did not make: genes were renamed, or the "
-                "matrix was edited. Refit with tl.infer_network."
-            )
+            raise ValueError(f".varp[{name!r}] has {strangers} entries that the fit did not make: {changed}")
         network.weight[interval, found] = matrix.data[edge]
-        network.diagonal[interval] = matrix.diagonal()[columns]
+        network.diagonal[interval, positions] = matrix.diagonal()[columns]
+
+    kept = np.isin(network.source, positions) & np.isin(network.target, positions)
+    if "totals" in entry:
+        now, parts = _totals(network), {"pairs": kept, "diagonal": positions}
+        same = all(np.allclose(now[name][part], entry["totals"][name][part]) for name, part in parts.items())
+    else:  # format 1, in which every call has a weight
+        same = bool(network.weight[network.called & kept].all())
+    if not same:
+        raise ValueError(f"The weights in .varp are not those that the fit gave these genes: {changed}")
+
+
+def _owned(adata: AnnData, key: str, slot: str) -> list[str]:
+    """The fields of a slot, such as "varp", that were written under `key`."""
+    entry = adata.uns.get(key)
+    if not _is_entry(entry):
+        return []
+    unrecorded = {"uns": [key], "obs": [f"{key}_cluster"]}  # format 1 has no obs_keys
+    names = loaded(adata.uns[key].get(f"{slot}_keys", unrecorded.get(slot, [])))
+    return [name for name in names if f"{name}_".startswith(f"{key}_")]  # a copied entry names another's
+
+
+def _drop_fields(adata: AnnData, key: str, slot: str) -> None:
+    for name in _owned(adata, key, slot):
+        getattr(adata, slot).pop(name, None)
 
 
 def _drop_dependents(adata: AnnData, key: str) -> None:
-    """Drop the results under other keys that used this one."""
+    """Drop what later tools made of this key: its fields in `.obsm`, and the results under other keys that used it."""
+    _drop_fields(adata, key, "obsm")
     for other, entry in list(adata.uns.items()):
         if other != key and _is_entry(entry):
             adata.uns[other] = {

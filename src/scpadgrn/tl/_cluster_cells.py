@@ -5,7 +5,7 @@ from anndata import AnnData
 from .._data.course import PSEUDOTIME_KEY, read_course
 from .._data.masks import Default, Mask
 from .._data.options import writable
-from .._data.store import write_clusters
+from .._data.store import check_key, write_clusters
 from .._model.cluster import cut_along_pseudotime
 
 
@@ -51,7 +51,7 @@ def cluster_cells(
     check_log
         Refuse values that are plainly not on a log scale.
     key_added
-        The key of the result. Everything under it is replaced, a fitted network included.
+        The key of the result. An earlier clustering or fit under it is replaced.
     copy
         Return a copy instead of writing to `adata`.
 
@@ -60,7 +60,8 @@ def cluster_cells(
     `None`, or the copy, with these fields:
 
     `.obs[f"{key_added}_cluster"]`
-        Each cell's cluster within its time point, from 0 along pseudotime. Missing outside `mask_obs`.
+        Each cell's time label and cluster, from 0 along pseudotime, as a category such as "12h_3". Missing outside
+        `mask_obs`.
     `.uns[key_added]`
         The clusters' means and sizes, for :func:`scpadgrn.get.clusters`.
 
@@ -73,6 +74,7 @@ def cluster_cells(
     (30, 10)
     """
     adata = writable(adata, copy)
+    check_key(adata, key_added)
     course = read_course(
         adata,
         time_key,
@@ -95,5 +97,6 @@ def cluster_cells(
         means=clusters.means,
         sizes=clusters.sizes,
         params=course.params | {"n_clusters": len(clusters.sizes[0])},
+        cells=course.cells,
     )
     return adata if copy else None

@@ -10,7 +10,7 @@ from .._data.fit import Fit
 from .._data.masks import Default, Mask
 from .._data.options import Rng, as_seed, check_count, writable
 from .._data.prior import prior_params, read_prior
-from .._data.store import check_key, write_fit
+from .._data.store import check_key, varp_keys, write_fit
 from .._log import logger
 from .._model.cluster import cut_along_pseudotime
 from .._model.paper import fit_paper
@@ -96,7 +96,7 @@ def infer_network(
     client
         A `dask.distributed` client, over which to spread the intervals and blocks of targets.
     key_added
-        The key of the result. Everything under it is replaced.
+        The key of the result. An earlier fit under it is replaced; a field of your own is never overwritten.
     copy
         Return a copy instead of writing to `adata`.
 
@@ -110,7 +110,7 @@ def infer_network(
         Parameters, time labels, the clusters' means Y(t), scores, calls, and the solver's and tuner's reports.
         Read them with :mod:`scpadgrn.get`.
     `.obs[f"{key_added}_cluster"]`
-        Each cell's cluster within its time point. Missing outside `mask_obs`.
+        Each cell's time label and cluster, as a category such as "12h_3". Missing outside `mask_obs`.
 
     Examples
     --------
@@ -120,7 +120,6 @@ def infer_network(
     >>> list(adata.uns["dgrn"]["varp_keys"])
     ['dgrn_0', 'dgrn_1', 'dgrn_2', 'dgrn_3', 'dgrn_4']
     """
-    check_key(key_added)
     check_options(alpha, beta, solver, criterion, None)
     if n_clusters is not None:
         check_count("n_clusters", n_clusters)
@@ -129,6 +128,7 @@ def infer_network(
     if solver != "exact" and (method != "paper" or prior is not None):
         raise ValueError(f"solver={solver!r} reproduces the paper: it needs method='paper' and no prior.")
     adata, seed = writable(adata, copy), as_seed(rng)
+    check_key(adata, key_added)
     with pools(n_jobs, client) as (readers, pool):
         course = read_course(
             adata,
@@ -142,6 +142,7 @@ def infer_network(
             gene_symbols=gene_symbols,
             check_log=check_log,
         )
+        check_key(adata, key_added, varp=varp_keys(key_added, len(course.times) - 1))
         known = read_prior(adata, course, prior, prior_mode, gene_symbols)
         options: dict[str, Any] = {"prior": known, "alpha": alpha, "beta": beta, "pool": pool}
         if method == "transport":
@@ -170,5 +171,5 @@ def infer_network(
         },
         tuning=result.tuning,
     )
-    write_fit(adata, key_added, fit, result.clusters.of_cell)
+    write_fit(adata, key_added, fit, result.clusters.of_cell, course.cells)
     return adata if copy else None
