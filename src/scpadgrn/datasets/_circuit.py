@@ -1,4 +1,4 @@
-"""The random gene circuit behind `simulate_cells`, and its dynamics. Arrays only, with genes in rows."""
+"""The random gene circuit behind `simulate_cells`: who regulates whom, and how fast each gene responds."""
 
 from dataclasses import dataclass
 
@@ -6,40 +6,17 @@ import numpy as np
 from scipy import sparse
 
 DURATION = 5.0  # of a whole time course, in mean lifetimes of a transcript
-MAX_STEP = 0.25
-NOISE = 0.35
 SWITCH_GENES = 2
 
 
 @dataclass(frozen=True)
 class Circuit:
-    """dx = rate (1 + tanh(W (x − 1)) − x) dt + NOISE x dB, where x is expression relative to a gene's usual level."""
-
     networks: list[sparse.csr_matrix]  # W for each interval, targets in rows
     durations: np.ndarray  # of each interval
-    rate: np.ndarray  # genes x 1
+    rate: np.ndarray  # genes x 1: of a transcript's decay
+    protein_rate: np.ndarray  # genes x 1: of a protein's decay
     start: np.ndarray  # genes x 1: the mean state at the first time
     silenced: np.ndarray  # times x genes: held at zero
-
-    def first_cells(self, n_cells: int, rng: np.random.Generator) -> np.ndarray:
-        x = self.start * _jitter((len(self.start), n_cells), NOISE, rng)
-        x[self.silenced[0]] = 0
-        return x
-
-    def advance(self, x: np.ndarray, first: int, last: int, rng: np.random.Generator) -> np.ndarray:
-        """Carry genes x cells from one time point to a later one, by exponential Euler steps."""
-        x = x.copy()
-        for t in range(first, last):
-            n_steps = int(np.ceil(self.durations[t] / MAX_STEP))
-            step = float(self.durations[t] / n_steps)
-            turnover = -np.expm1(-step * self.rate)
-            silenced = np.flatnonzero(self.silenced[t])
-            for _ in range(n_steps):
-                x += turnover * (1 + np.tanh(self.networks[t] @ (x - 1)) - x)
-                x *= _jitter(x.shape, NOISE * step**0.5, rng)
-                x[silenced] = 0
-            x[self.silenced[t + 1]] = 0
-        return x
 
 
 def random_circuit(
@@ -72,7 +49,8 @@ def random_circuit(
         return switch + sparse.csr_matrix((weights[chosen], (targets[chosen], sources[chosen])), shape=switch.shape)
 
     durations = DURATION * np.diff(times) / np.ptp(times)
-    return Circuit([network(late) for late in rewired], durations, rate, start, silenced)
+    protein_rate = rng.uniform(0.8, 2.5, (n_genes, 1)).astype(np.float32)
+    return Circuit([network(late) for late in rewired], durations, rate, protein_rate, start, silenced)
 
 
 def _edges_with_spares(n_genes: int, n_regulators: int, rng: np.random.Generator) -> np.ndarray:
@@ -93,9 +71,3 @@ def _switch(n_genes: int, rng: np.random.Generator) -> sparse.csr_matrix:
 
 def _weights(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
     return (rng.uniform(0.6, 1.4, shape) * rng.choice([1, -1], shape, p=[0.6, 0.4])).astype(np.float32)
-
-
-def _jitter(shape: tuple[int, ...], sd: float, rng: np.random.Generator) -> np.ndarray:
-    """Factors of mean 1. Uniform ones keep expression positive, and are quicker to draw than Gaussian ones."""
-    half_width = sd * 3**0.5
-    return rng.random(shape, dtype=np.float32) * (2 * half_width) + (1 - half_width)

@@ -68,7 +68,7 @@ def mesc_endoderm(*, cache_dir: str | PathLike | None = None) -> AnnData:
     Examples
     --------
     >>> import scpadgrn as spg
-    >>> spg.datasets.mesc_endoderm().shape  # doctest: +SKIP
+    >>> spg.datasets.mesc_endoderm().shape
     (356, 100)
     """
     return _load("data", "exp_train.txt", "time_train.txt", ["time", "dpt_pseudotime"], cache_dir)
@@ -103,7 +103,7 @@ def mef_myocyte(*, cache_dir: str | PathLike | None = None) -> AnnData:
     Examples
     --------
     >>> import scpadgrn as spg
-    >>> spg.datasets.mef_myocyte().shape  # doctest: +SKIP
+    >>> spg.datasets.mef_myocyte().shape
     (373, 100)
     """
     adata = _load("data2", "data.txt", "time.txt", ["cell_type", "dpt_pseudotime", "day"], cache_dir)
@@ -139,7 +139,7 @@ def hesc_endoderm(*, cache_dir: str | PathLike | None = None) -> AnnData:
     Examples
     --------
     >>> import scpadgrn as spg
-    >>> spg.datasets.hesc_endoderm().shape  # doctest: +SKIP
+    >>> spg.datasets.hesc_endoderm().shape
     (758, 100)
     """
     return _load("data3", "data.txt", "time.txt", ["time", "dpt_pseudotime"], cache_dir)

@@ -1,15 +1,19 @@
 """Single-cell time courses from a known network."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy.sparse import csr_matrix, vstack
+from scipy.sparse import csr_matrix
 
-from ._circuit import SWITCH_GENES, Circuit, random_circuit
-
-BLOCK_VALUES = 2**18  # cells are simulated in blocks that fit the processor's cache
+from ._artefacts import random_artefacts
+from ._circuit import SWITCH_GENES, random_circuit
+from ._kinetics import Kinetics
+from ._population import fates, random_clones, sample_cells
+from ._screen import random_screen
+from ._sequencing import Sequencer
 
 
 def simulate_cells(
@@ -18,12 +22,23 @@ def simulate_cells(
     n_regulators: int | None = None,
     n_cells: int | Sequence[int] = 200,
     times: Sequence[float] = (0, 1, 2, 3, 4, 5),
+    # The network and its dynamics
     branching: bool = False,
     rewire_at: float | None = None,
-    knockout: str | Sequence[str] = (),
-    knockout_at: float | None = None,
     n_changed: int = 0,
+    proteins: bool = False,
+    steady_state: bool = False,
+    wired: bool = True,
+    # Perturbations
+    knockout: str | Sequence[str] = (),
+    screen: str | Sequence[str] | Mapping[str, float] = (),
+    escape: float = 0.25,
+    knockout_at: float | None = None,
+    # What is measured
     mean_count: float = 20.0,
+    artefacts: bool | str | Collection[str] = False,
+    unspliced: bool = False,
+    barcoded: float = 0.0,
     sparse: bool = False,
     rng: int | np.random.Generator | None = 0,
     cell_rng: int | np.random.Generator | None = None,
@@ -48,14 +63,39 @@ def simulate_cells(
         Make ``G0`` and ``G1`` a toggle switch that drives a third of the genes, so that cells take one of two fates.
     rewire_at
         One of the inner `times`, at which a third of the edges is replaced.
-    knockout
-        Genes to hold at zero.
-    knockout_at
-        One of `times`, from which they are held at zero. By default the first.
     n_changed
         Replace this many edges by new ones, to make a second condition with known differences.
+    proteins
+        Regulators act through their proteins, which lag behind their transcripts and are not counted.
+    steady_state
+        Let the cells settle before the first time, so that the means hardly move.
+    wired
+        If false, give the unwired twin: it has the same mean trajectories and artefacts, but no gene in a cell affects
+        another. Its reference is empty, and any edge found in it is false.
+    knockout
+        Genes to hold at zero in all cells.
+    screen
+        Genes of a pooled CRISPR screen. Three cells in ten are controls, and each other cell has a guide for one gene.
+        An edited gene stops acting, but its transcripts fall only by half. A mapping gives each gene's activity
+        relative to the usual one: ``{"G1": 0, "G2": 0.3, "G3": 4}`` knocks out, knocks down and over-expresses.
+    escape
+        Share of the cells with a guide that are not edited.
+    knockout_at
+        One of `times`, from which `knockout` and `screen` act. By default the first.
     mean_count
         Mean count of a gene in a cell. At 0.12, about a tenth of the counts are non-zero.
+    artefacts
+        ``True`` for all, or some of these. They change the counts, and leave the cells' true states as they are.
+
+        - ``"depth"``: more uneven depth, which dividing by the size factor does not fully remove.
+        - ``"batches"``: three samples at each time, each with its own depth and its own shift in every gene.
+        - ``"cell_cycle"``: an eighth of the genes follow the cycle.
+        - ``"hidden"``: two factors that move many genes, and are not recorded.
+    unspliced
+        Transcripts are made unspliced, and these are counted too, at about a quarter of the depth.
+    barcoded
+        Share of the cells that carry a lineage barcode. The cells of a clone are one cell up to a time point, and
+        are sampled then or later. Clones hold about six cells on average, but most are smaller and a few far larger.
     sparse
         Return CSR matrices, without ever holding the dense ones.
     rng
@@ -73,11 +113,22 @@ def simulate_cells(
     ``.layers["counts"]``
         The counts.
     ``.obs["time"]``, ``.obs["size_factor"]``
-        Sampling time and true relative depth.
+        Sampling time and relative depth.
     ``.obs["dpt_pseudotime"]``
         A stand-in for diffusion pseudotime: the sampling time plus noise, scaled from 0 to 1.
     ``.obs["branch"]``
         With `branching`, the fate (``"A"`` or ``"B"``) that the cell would have had at the last time.
+    ``.obs["sample"]``, ``.obs["S_score"]``, ``.obs["G2M_score"]``
+        With those `artefacts`, the batch and two noisy readings of the cell cycle.
+    ``.obs["perturbation"]``, ``.obs["edited"]``
+        With `screen`, the guide's gene or ``"control"``, and whether the guide works in this cell.
+    ``.obs["clone"]``
+        With `barcoded`, the barcode. It is missing for the other cells.
+    ``.obsm["protein"]``
+        With `proteins`, a table of each regulator's true level of working protein, where 1 is usual.
+    ``.layers["spliced"]``, ``.layers["unspliced"]``, ``.layers["velocity"]``
+        With `unspliced`, both counts, and the steady-state model's velocity from them: (u − γ s) / size factor, where γ
+        is the gene's overall ratio of u to s. It is not smoothed over neighbours.
     ``.var["regulator"]``
         Whether the gene may have targets.
     ``.varp["reference_0"]``, ``.varp["reference_1"]``, ...
@@ -94,15 +145,20 @@ def simulate_cells(
     >>> mutant = spg.datasets.simulate_cells(knockout="G3", knockout_at=2)
     >>> float(mutant[mutant.obs["time"] >= 2, "G3"].X.max())
     0.0
+    >>> droplets = spg.datasets.simulate_cells(mean_count=2, artefacts=True, proteins=True, screen=["G0", "G1"])
+    >>> list(droplets.obs["perturbation"].cat.categories)
+    ['control', 'G0', 'G1']
     """
     grid = np.asarray(times, dtype=float)
     sizes = np.full(grid.shape, n_cells) if np.ndim(n_cells) == 0 else np.asarray(n_cells)
     n_regulators = n_genes if n_regulators is None else n_regulators
     _check_design(n_genes, n_regulators, grid, sizes, branching, mean_count)
+    _check_shares(escape=escape, barcoded=barcoded)
     genes = pd.Index([f"G{i}" for i in range(n_genes)])
     rewired = grid[:-1] >= _time_among(grid[1:-1], rewire_at, "rewire_at", default=np.inf)
     held = grid >= _time_among(grid, knockout_at, "knockout_at", default=grid[0])
-    silenced = np.outer(held, _knocked_out(genes, knockout))
+    silenced = np.outer(held, genes.isin(_known_genes(genes, knockout)))
+    screened = _screened_levels(genes, screen)
 
     network_rng, own_cell_rng = np.random.default_rng(rng).spawn(2)
     level = network_rng.lognormal(0, 0.5, n_genes)
@@ -110,44 +166,51 @@ def simulate_cells(
     circuit = random_circuit(
         n_regulators, grid, silenced, rewired, n_changed=n_changed, branching=branching, rng=network_rng
     )
+    kinetics = Kinetics(circuit, proteins=proteins, unspliced=unspliced, steady=steady_state)
+
     obs_rng, state_rng, count_rng = np.random.default_rng(own_cell_rng if cell_rng is None else cell_rng).spawn(3)
+    clone_rng, guide_rng, twin_rng = obs_rng.spawn(3)
+    kinetics = kinetics if wired else kinetics.unwired(twin_rng)
     obs = _cell_table(grid, sizes, obs_rng)
-    depth = obs["size_factor"].to_numpy()
+    clones = random_clones(sizes, barcoded, clone_rng)
+    guides = random_screen(screened, genes, len(obs), escape=escape, first_interval=int(held.argmax()), rng=guide_rng)
+    guides = guides.take(clones.donors())
+    distortions = random_artefacts(artefacts, sizes, n_genes, network_rng, obs_rng)
+    for artefact in distortions:
+        obs = obs.assign(size_factor=(obs["size_factor"] * artefact.depth).astype(np.float32), **artefact.columns)
 
-    blocks, fates = [], []
-    for cells, state, fate in _sample(circuit, sizes, branching, state_rng):
-        blocks.append(csr_matrix(count_rng.poisson(state.T * level * depth[cells, None]).astype(np.int32)))
-        fates.append(fate)
-    counts = vstack(blocks, format="csr")
-    del blocks
-    x = counts.astype(np.float32)
-    x.data = np.log1p(x.data / np.repeat(depth, np.diff(x.indptr)))
+    sequencer = Sequencer(level, obs["size_factor"].to_numpy(), distortions, network_rng)
+    branches, protein = [], []
+    for block in sample_cells(kinetics, sizes, guides, clones, state_rng):
+        sequencer.count(block, count_rng)
+        if branching:
+            branches.append(fates(kinetics, block, guides, state_rng))
+        if proteins:
+            protein.append(block.state["protein"][:n_regulators].T.copy())
+    x, layers = sequencer.matrices()
+
     if branching:
-        obs["branch"] = pd.Categorical.from_codes(np.concatenate(fates), ["A", "B"])
-
-    pooled = (sum(circuit.networks[1:], circuit.networks[0]) / len(rewired)).astype(np.float32)
-    edges = pooled.tocoo()
+        obs["branch"] = pd.Categorical.from_codes(np.concatenate(branches), ["A", "B"])
+    if len(screened):
+        obs = obs.assign(**guides.columns(genes))
+    if barcoded:
+        obs["clone"] = clones.labels()
     return AnnData(
         x if sparse else x.toarray(),
         obs=obs,
         var=pd.DataFrame({"regulator": np.arange(n_genes) < n_regulators}, index=genes),
-        layers={"counts": counts if sparse else counts.toarray()},
-        varp={"reference": pooled} | {f"reference_{t}": network for t, network in enumerate(circuit.networks)},
-        uns={"reference": pd.DataFrame({"source": genes[edges.col], "target": genes[edges.row], "weight": edges.data})},
+        obsm={"protein": pd.DataFrame(np.vstack(protein), obs.index, genes[:n_regulators])} if proteins else None,
+        layers={name: layer if sparse else layer.toarray() for name, layer in layers.items()},
+        **_reference([w if wired else csr_matrix(w.shape, dtype=w.dtype) for w in circuit.networks], genes),
     )
 
 
-def _sample(
-    circuit: Circuit, sizes: np.ndarray, branching: bool, rng: np.random.Generator
-) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-    """Blocks of independent cells: their rows, their state when sampled, and whether the switch ends on fate B."""
-    block = max(1, BLOCK_VALUES // len(circuit.start))
-    for t, end in enumerate(np.cumsum(sizes)):
-        for first in range(end - sizes[t], end, block):
-            n_cells = min(block, end - first)
-            state = circuit.advance(circuit.first_cells(n_cells, rng), 0, t, rng)
-            final = circuit.advance(state, t, len(sizes) - 1, rng) if branching else state
-            yield slice(first, first + n_cells), state, (final[1] > final[0]).astype(np.int8)
+def _reference(networks: list[csr_matrix], genes: pd.Index) -> dict[str, Any]:
+    pooled = (sum(networks[1:], networks[0]) / len(networks)).astype(np.float32)
+    edges = pooled.tocoo()
+    table = pd.DataFrame({"source": genes[edges.col], "target": genes[edges.row], "weight": edges.data})
+    by_interval = {f"reference_{t}": network for t, network in enumerate(networks)}
+    return {"varp": {"reference": pooled} | by_interval, "uns": {"reference": table}}
 
 
 def _cell_table(times: np.ndarray, sizes: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
@@ -177,14 +240,27 @@ def _check_design(
         raise ValueError(f"mean_count must be positive and finite, not {mean_count}.")
 
 
+def _check_shares(**shares: float) -> None:
+    for name, share in shares.items():
+        if not 0 <= share <= 1:
+            raise ValueError(f"{name} must be a share from 0 to 1, not {share}.")
+
+
 def _time_among(allowed: np.ndarray, time: float | None, name: str, *, default: float) -> float:
     if time is not None and time not in allowed:
         raise ValueError(f"{name} must be one of the times {allowed.tolist()}, not {time!r}.")
     return default if time is None else time
 
 
-def _knocked_out(genes: pd.Index, knockout: str | Sequence[str]) -> np.ndarray:
-    names = [knockout] if isinstance(knockout, str) else list(knockout)
+def _known_genes(genes: pd.Index, chosen: str | Collection[str]) -> list[str]:
+    names = [chosen] if isinstance(chosen, str) else list(dict.fromkeys(chosen))
     if unknown := [name for name in names if name not in genes]:
-        raise KeyError(f"Cannot knock out {unknown}: the genes are named {genes[0]} to {genes[-1]}.")
-    return genes.isin(names)
+        raise KeyError(f"Cannot perturb {unknown}: the genes are named {genes[0]} to {genes[-1]}.")
+    return names
+
+
+def _screened_levels(genes: pd.Index, screen: str | Sequence[str] | Mapping[str, float]) -> pd.Series:
+    levels = pd.Series(screen if isinstance(screen, Mapping) else 0, index=_known_genes(genes, screen), dtype=float)
+    if not levels.between(0, np.inf, inclusive="left").all():
+        raise ValueError(f"screen must give finite levels of 0 or more, not {levels.to_dict()}.")
+    return levels
