@@ -4,8 +4,6 @@ python benchmarks/accuracy.py FOLDER [--ablation]
 """
 
 import argparse
-from contextlib import nullcontext
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -13,21 +11,25 @@ from known import as_matrix, fit, pooled, precision, read_sets, shares, show
 from sklearn.metrics import roc_auc_score
 
 import scpadgrn as spg
-from scpadgrn._model.transport import intervals, link, orient, system, targets
+from scpadgrn._data.course import read_course
+from scpadgrn._model.transport.fit import fit_transport
+from scpadgrn._model.transport.settings import Settings
+from scpadgrn._parallel import workers
 
 ABLATIONS = {
-    "the whole method": nullcontext(),
-    "links by distance alone": patch.object(link, "GAIN", 0.0),
-    "one round of orienting": patch.object(orient, "ROUNDS", 1),
-    "no competition with the reverse edge": patch.object(link, "RECIPROCITY", 0.0),
-    "no shifts of the means": patch.object(system, "TREND_WEIGHT", 0.0),
-    "shifts at full weight, however many move": patch.object(system, "MOVING_REGULATORS", 10**6),
-    "no weights from partial correlation": patch.object(system, "PARTIAL_POWER", 0.0),
-    "no borrowing between times": patch.object(system, "BORROWING", 0.0),
-    "no allowance for stray cells": patch.object(system, "STRAY_CELLS", 0),
-    "no discount for a discordant sign": patch.object(targets, "DISCORD", 1.0),
-    "no relief for pooled edges in A(t)": patch.object(targets, "RELIEF", 0.0),
+    "the whole method": Settings(),
+    "coupling by distance alone": Settings(gain=0),
+    "one round of orienting": Settings(rounds=1),
+    "no competition with the reverse edge": Settings(reciprocity=0),
+    "no shifts of the means": Settings(trend_weight=0),
+    "shifts at full weight, however many move": Settings(moving_regulators=10**6),
+    "no weights from partial correlation": Settings(partial_power=0),
+    "no borrowing between times": Settings(borrowing=0),
+    "no allowance for stray cells": Settings(stray_cells=0),
+    "no discount for a discordant sign": Settings(discord=1),
+    "no adaptive weights in A(t)": Settings(adaptivity=0),
 }
+NO_SHORTCUTS = Settings(max_recoupled=10**6, round_cost=10**15, many_genes=10**6)
 
 
 def partial_correlation(x):
@@ -35,12 +37,10 @@ def partial_correlation(x):
     return inverse / np.sqrt(np.outer(inverse.diagonal(), inverse.diagonal()))
 
 
-def over_time(case, adata):
+def over_time(case, scores):
     """For a rewiring set: the mean precision of the intervals, and the AUROC of gained against lost edges."""
     if "reference_0" not in case.varp:
         return {}
-    groups = spg.get.edges(adata, called=False).groupby("interval")
-    scores = np.stack([as_matrix(edges, case.var_names) for _, edges in groups])
     truths = np.stack([case.varp[f"reference_{t}"] != 0 for t in range(len(scores))])
     changed, late = truths[0] != truths[-1], (truths == truths[-1]).all(axis=(1, 2))
     rise = scores[late].mean(axis=0) - scores[~late].mean(axis=0)
@@ -55,6 +55,7 @@ def score(case):
     weight, truth = pooled(adata, "weight", called=True), case.varp["reference"] != 0
     sign = np.sign(case.varp.get("sign", case.varp.get("reference_0", np.zeros(truth.shape))))
     judged = (weight != 0) & (sign != 0)
+    intervals = spg.get.edges(adata, called=False).groupby("interval")
     shuffled = fit(case, np.random.default_rng(0).permuted(case.X, axis=0))
     return {
         "ours": precision(case, pooled(adata)),
@@ -65,13 +66,25 @@ def score(case):
         "signs": (np.sign(weight) == sign)[judged].mean() if judged.any() else np.nan,
         "shuffled calls": len(spg.get.edges(shuffled, pooled=True)),
         "pairs": case.n_vars * (case.n_vars - 1),
-        **over_time(case, adata),
+        **over_time(case, np.stack([as_matrix(edges, case.var_names) for _, edges in intervals])),
     }
 
 
-def _static(case, adata):
-    called = shares(case, pooled(adata, "weight", called=True) != 0)
-    return {"static": precision(case, pooled(adata)), "precision": called[0], "recall": called[1]}
+def score_variant(case, settings):
+    """The default method with other settings, which no public function takes."""
+    course, tuned = read_course(case, "time"), dict.fromkeys(["prior", "n_clusters", "alpha", "beta"])
+    with workers() as pool:
+        network = fit_transport(course, **tuned, seed=0, readers=pool, pool=pool, settings=settings).network
+    genes = case.var_names.get_indexer(course.genes)
+
+    def dense(values):
+        matrices = np.zeros((*values.shape[:-1], case.n_vars, case.n_vars), values.dtype)
+        matrices[..., genes[network.target], genes[network.source]] = values
+        return matrices
+
+    called = shares(case, dense(network.called.any(axis=0)))
+    static = {"static": precision(case, dense(network.pooled_score)), "precision": called[0], "recall": called[1]}
+    return over_time(case, dense(network.score)) or static
 
 
 def simulated(**options):
@@ -85,24 +98,19 @@ def shortcuts():
     rows = {}
     for n_cells in 100, 1000:
         case = simulated(n_genes=1200, n_cells=n_cells)
-        row = {"default": precision(case, pooled(fit(case)))}
-        with (
-            patch.multiple(orient, MAX_RELINKED=np.inf, ROUND_COST=10**15),
-            patch.object(intervals, "MANY_GENES", np.inf),
-        ):
-            rows[f"{n_cells} cells a time"] = row | {"no shortcuts": precision(case, pooled(fit(case)))}
+        rows[f"{n_cells} cells a time"] = {
+            "default": score_variant(case, Settings())["static"],
+            "no shortcuts": score_variant(case, NO_SHORTCUTS)["static"],
+        }
     return rows
 
 
 def ablate(sets):
     many_genes = simulated(n_genes=500, n_cells=100, times=range(4))
     rows = {}
-    for name, change in ABLATIONS.items():
-        with change:
-            fits = [(case, fit(case)) for _, case in sets]
-            extra = precision(many_genes, pooled(fit(many_genes)))
-        table = pd.DataFrame([over_time(*pair) or _static(*pair) for pair in fits])
-        rows[name] = {**table.mean(), "500 genes, 400 cells": extra}
+    for name, settings in ABLATIONS.items():
+        table = pd.DataFrame([score_variant(case, settings) for _, case in sets])
+        rows[name] = {**table.mean(), "500 genes, 400 cells": score_variant(many_genes, settings)["static"]}
     return pd.DataFrame(rows).T
 
 

@@ -4,6 +4,7 @@ import anndata as ad
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.stats import false_discovery_control
 
 import scpadgrn as spg
 from scpadgrn._data.course import read_course
@@ -60,6 +61,19 @@ def test_planted_differences_are_found_on_the_right_side(planted):
     assert all(change.endswith("in a" if pair in first else "in b") for pair, change in found.items())
     regulators = spg.get.compare_networks(adata, key="a", regulators=True)
     assert {source for source, _ in found} <= set(regulators["regulator"])
+
+
+def test_a_regulators_pvalue_is_simes_rule_over_its_edges(planted):
+    edges, regulators = (
+        spg.get.compare_networks(planted[0], key="a", regulators=choice, min_confidence=0) for choice in (False, True)
+    )
+    found, bonferroni = regulators.set_index("regulator")["pvalue"], {}
+    assert set(found.index) == set(edges["source"])
+    for source, pvalues in edges.groupby("source")["pvalue"]:
+        # Simes' p-value is the lowest level at which Benjamini and Hochberg's procedure rejects anything.
+        assert_allclose(found[source], false_discovery_control(pvalues).min(), rtol=1e-9)
+        bonferroni[source] = min(1, len(pvalues) * pvalues.min())
+    assert any(found[source] < 0.99 * bound for source, bound in bonferroni.items())
 
 
 def test_a_new_fit_under_either_key_drops_the_comparison(planted, tmp_path):

@@ -19,7 +19,7 @@ import scpadgrn as spg
 from scpadgrn._data import matrix
 from scpadgrn._data.course import read_course, reread_course
 from scpadgrn._data.options import as_seed
-from scpadgrn._model.cluster import cut_along_pseudotime
+from scpadgrn._model.paper.clusters import cut_along_pseudotime
 
 pytestmark = pytest.mark.filterwarnings("ignore:Writing zarr v2", "ignore:Consolidated metadata")
 

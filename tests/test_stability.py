@@ -8,7 +8,7 @@ from pandas.testing import assert_frame_equal
 
 import scpadgrn as spg
 from scpadgrn._data.course import read_course
-from scpadgrn._model.resample import draw_cells
+from scpadgrn._model.sampling import draw_cells
 
 simulate = spg.datasets.simulate_cells
 

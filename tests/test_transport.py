@@ -12,9 +12,11 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import scpadgrn as spg
 from scpadgrn._data.course import read_course
-from scpadgrn._model.transport import moments, orient
-from scpadgrn._model.transport.link import affinity, link, response
-from scpadgrn._model.transport.products import gram
+from scpadgrn._model.transport.coupling.gaussian import affinity, response, transport
+from scpadgrn._model.transport.fit import fit_transport
+from scpadgrn._model.transport.moments import accumulate, corrections
+from scpadgrn._model.transport.moments.products import gram
+from scpadgrn._model.transport.settings import DEFAULTS, Settings
 from scpadgrn._parallel import inline
 
 simulate = spg.datasets.simulate_cells
@@ -37,7 +39,7 @@ def precision(adata, scores, among=True):
     return average_precision_score(adata.varp["reference"].toarray()[among] != 0, scores[among])
 
 
-def test_the_closed_form_link_equals_sinkhorn_on_a_grid():
+def test_the_closed_form_coupling_equals_sinkhorn_on_a_grid():
     early, late = np.array([[1.0, 0.5], [0.5, 0.8]]), np.array([[1.2, -0.3], [-0.3, 0.6]])
     guide = np.array([[1.0, 0.0], [0.9, 1.0]])
     grid = np.stack(np.meshgrid(*[np.linspace(-6, 6, 27)] * 2), axis=-1).reshape(-1, 2)
@@ -47,25 +49,40 @@ def test_the_closed_form_link_equals_sinkhorn_on_a_grid():
         plan += (log_y - logsumexp(plan, axis=1))[:, None]
         plan += log_x - logsumexp(plan, axis=0)
     expected = grid.T @ np.exp(plan - logsumexp(plan)) @ grid
-    found, _ = link(sparse.csr_array(guide, dtype=np.float32), (np.float32(early), np.float32(late)))
+    found, _ = transport(sparse.csr_array(guide, dtype=np.float32), (np.float32(early), np.float32(late)))
     assert_allclose(found, expected, atol=1e-3)
 
 
-def test_the_first_order_response_follows_the_link():
+def test_the_first_order_response_follows_the_coupling():
     rng = np.random.default_rng(0)
     covariance = np.cov(rng.normal(size=(100, 2000))).astype(np.float32)
     network = np.float32(rng.choice([-0.15, 0, 0.15], (100, 100), p=[0.01, 0.98, 0.01]) * (1 - np.eye(100)))
-    (plain, ancestors), (guided, _) = (link(affinity(a), (covariance, covariance)) for a in (0 * network, network))
+    (plain, conditional), (guided, _) = (
+        transport(affinity(a, DEFAULTS), (covariance, covariance)) for a in (0 * network, network)
+    )
     off_diagonal = ~np.eye(100, dtype=bool)
-    found, expected = response(network, ancestors, inline)[off_diagonal], (guided - plain)[off_diagonal]
+    found, expected = response(network, conditional, DEFAULTS, inline)[off_diagonal], (guided - plain)[off_diagonal]
     assert np.linalg.norm(found - expected) < 0.35 * np.linalg.norm(expected)
 
 
-def test_the_shortcut_for_many_genes_costs_little_accuracy(monkeypatch):
+def test_the_shortcut_for_many_genes_costs_little_accuracy():
     adata = simulate(n_genes=250, n_cells=300)
-    exact = precision(adata, matrix(infer(adata)))
-    monkeypatch.setattr(orient, "MAX_RELINKED", 200)
-    assert precision(adata, matrix(infer(adata))) > exact - 0.03
+    course, found = read_course(adata, "time"), []
+    genes, options = adata.var_names.get_indexer(course.genes), dict.fromkeys(["prior", "n_clusters", "alpha", "beta"])
+    for settings in DEFAULTS, Settings(max_recoupled=200):
+        network = fit_transport(course, **options, seed=0, readers=inline, pool=inline, settings=settings).network
+        scores = np.zeros((adata.n_vars, adata.n_vars))
+        scores[genes[network.target], genes[network.source]] = network.pooled_score
+        found.append(precision(adata, scores))
+    assert 0 < abs(found[0] - found[1]) < 0.03
+
+
+@pytest.mark.parametrize("correct", [corrections.allow_for_stray_cells, corrections.standardise, corrections.shrink])
+def test_a_correction_leaves_its_input_alone(correct):
+    values = np.random.default_rng(0).gamma(2, size=(5, 60)).astype(np.float32)
+    given, same = (accumulate.of_values(values, 5, np.array([20, 40])) for _ in range(2))
+    assert not np.allclose(correct(given, DEFAULTS).covariances, same.covariances)
+    np.testing.assert_equal(vars(given), vars(same))
 
 
 @pytest.mark.parametrize("shape", [(3, 500), (1100, 523)])
@@ -76,12 +93,12 @@ def test_the_sparse_product_equals_the_dense_one(shape):
 
 
 def test_moments_of_each_block_equal_numpy(monkeypatch):
-    monkeypatch.setattr(moments, "BATCH_VALUES", 1)
+    monkeypatch.setattr(accumulate, "BATCH_VALUES", 1)
     adata = simulate(n_genes=70, n_regulators=6, n_cells=[2100, 30, 50], times=[0, 1, 2], sparse=True)
-    monkeypatch.setattr(moments, "_block_size", lambda *_: 25)
+    monkeypatch.setattr(accumulate, "_block_size", lambda *_: 25)
     course = read_course(adata, "time", regulators="regulator")
     cells = [group[1:] for group in course.cells]
-    blocks = list(moments.measure(course, cells, np.arange(2), inline)[0])
+    blocks = list(accumulate.accumulate(course, cells, np.arange(2), inline)[0])
     assert sorted(np.concatenate([block.genes[block.first_row :] for block in blocks])) == list(range(70))
     for block in blocks:
         values = [adata[group, course.genes[block.genes]].X.toarray().astype(float) for group in cells]
@@ -167,11 +184,28 @@ def test_weights_are_in_the_units_of_the_data():
 
 
 def test_the_model_carries_each_mean_to_the_next():
-    adata = infer(simulate())
+    """The intercept closes any gap at the means, so A(t) must also predict where other starting points lead."""
+    rng = np.random.default_rng(0)
+    step = 0.6 * np.eye(6)
+    step[[1, 3, 5], [0, 2, 4]] = 0.5, -0.5, 0.5
+
+    def cells(start, n_steps):
+        x = start + rng.normal(size=(2000, 6))
+        for _ in range(n_steps):
+            x = x @ step.T + 0.8 * rng.normal(size=x.shape)
+        return (x + 8) / 2
+
+    start = np.array([3.0, 0, 3, 0, -3, 0])
+    obs = pd.DataFrame({"time": np.repeat(range(5), 2000)}).rename(index=str)
+    adata = infer(ad.AnnData(np.vstack([cells(start, t) for t in range(5)]), obs=obs), check_log=False)
+    stack, intercept = spg.get.stack(adata), adata.uns["dgrn"]["intercept"]
     means = adata.to_df().groupby(adata.obs["time"]).mean().to_numpy()
-    steps = np.einsum("tij,tj->ti", spg.get.stack(adata), means[:-1]) + adata.uns["dgrn"]["intercept"]
-    assert_allclose(steps, np.diff(means, axis=0), atol=1e-4)
-    assert adata.uns["dgrn"]["convergence"]["converged"]
+    assert_allclose(np.einsum("tij,tj->ti", stack, means[:-1]) + intercept, np.diff(means, axis=0), atol=1e-4)
+
+    before, after = (cells(-start, t).mean(axis=0) for t in (1, 2))
+    predicted = before + stack[1] @ before + intercept[1]
+    without_edges = means[2] + 0.6 * (before - means[1])  # the true decay alone
+    assert np.linalg.norm(predicted - after) < 0.7 * np.linalg.norm(without_edges - after)
 
 
 def test_regulators_restrict_the_sources_and_help_across_blocks():

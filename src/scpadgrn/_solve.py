@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._model.tune import fit_clusters
+from ._model.paper.solve import fit_clusters
 from ._parallel import workers
 from ._solver.problem import Solution
 

@@ -1,12 +1,13 @@
 """What either method gives."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from .._solver.problem import Solution
-from .cluster import Clusters
+from .clusters import Clusters
 from .network import Network
 
 
@@ -21,3 +22,12 @@ class Result:
     tuning: pd.DataFrame
     settings: dict
     """The values that tuning settled."""
+
+
+def tuning_table(
+    points: Sequence[tuple[float, float]], values: np.ndarray | list[float], criterion: str
+) -> pd.DataFrame:
+    """The criterion's value at each (α, β). The lowest is chosen."""
+    table = pd.DataFrame(points, columns=["alpha", "beta"], dtype=float)
+    table = table.assign(criterion=criterion, value=np.asarray(values, dtype=float))
+    return table.assign(chosen=table["value"].rank(method="first") == 1)

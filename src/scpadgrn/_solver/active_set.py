@@ -1,7 +1,7 @@
 """An active-set method for one target, whose pace does not depend on the conditioning.
 
 In the heights of its runs, the problem is a quadratic programme over non-negative variables, solved here in the manner
-of Lawson and Hanson. `factor` is the upper Cholesky factor of the Hessian of the first `k` runs, and `pull` is minus
+of Lawson and Hanson. `factor` is the upper Cholesky factor of the Hessian of the first `k` runs, and `rhs` is minus
 their gradient, solved against its transpose.
 """
 
@@ -31,11 +31,11 @@ def pivot(
 
     With `k` zero, the runs are first read from `coef`.
     """
-    pull, column = np.empty(len(height)), np.empty(len(height))
+    rhs, column = np.empty(len(height)), np.empty(len(height))
     held = k if k else split_into_runs(coef, fuse, runs, height)
     for p in range(k):
-        pull[p] = gain_of(corr, l1, fuse, runs, p)
-    _solve_lower(factor, pull, k)
+        rhs[p] = gain_of(corr, l1, fuse, runs, p)
+    _solve_lower(factor, rhs, k)
     for offer in range(k, held + len(entering)):
         if offer >= held:
             best_run(corr, l1, fuse, entering[offer - held], runs, k)
@@ -45,28 +45,28 @@ def pivot(
         _solve_lower(factor, column, k)
         gain, rest = gain_of(corr, l1, fuse, runs, k), column[k]
         for p in range(k):
-            gain -= column[p] * pull[p]
+            gain -= column[p] * rhs[p]
             rest -= column[p] * column[p]
         if gain > 0 or offer < held:  # else the runs just added have made this one needless
             for p in range(k):
                 factor[p, k] = column[p]
             factor[k, k] = np.sqrt(max(rest, 0.0) + RIDGE * column[k] + 1e-100)
-            pull[k] = gain / factor[k, k]
+            rhs[k] = gain / factor[k, k]
             k += 1
-    k = _descend(runs, height, factor, pull, column, k)
+    k = _descend(runs, height, factor, rhs, column, k)
     stack_runs(runs, height, k, coef)
     return k
 
 
 @subroutine
 def _descend(
-    runs: np.ndarray, height: np.ndarray, factor: np.ndarray, pull: np.ndarray, step: np.ndarray, k: int
+    runs: np.ndarray, height: np.ndarray, factor: np.ndarray, rhs: np.ndarray, step: np.ndarray, k: int
 ) -> int:
     """Take Newton steps, dropping each run whose height reaches zero, until one step is taken whole."""
     while True:
         length, blocking = 1.0, -1
         for p in range(k - 1, -1, -1):
-            value = pull[p]
+            value = rhs[p]
             for q in span(p + 1, k):
                 value -= factor[p, q] * step[q]
             step[p] = value * (1 / factor[p, p])
@@ -77,15 +77,15 @@ def _descend(
         if length > 0:
             for p in range(k):
                 height[p] = max(height[p] + length * step[p], 0.0)
-                pull[p] *= 1 - length
+                rhs[p] *= 1 - length
         if blocking < 0:
             return k
         k -= 1
-        _drop(runs, height, factor, pull, k, blocking)
+        _drop(runs, height, factor, rhs, k, blocking)
 
 
 @subroutine
-def _drop(runs: np.ndarray, height: np.ndarray, factor: np.ndarray, pull: np.ndarray, k: int, gone: int) -> None:
+def _drop(runs: np.ndarray, height: np.ndarray, factor: np.ndarray, rhs: np.ndarray, k: int, gone: int) -> None:
     """Remove one run, leaving `k`, and make the factor triangular again by Givens rotations."""
     one = np.uint64(1)
     for p in range(gone + 1):
@@ -100,7 +100,7 @@ def _drop(runs: np.ndarray, height: np.ndarray, factor: np.ndarray, pull: np.nda
         for q in span(p, k):
             upper, lower = factor[p, q], factor[p + 1, q + one]
             factor[p, q], factor[p + 1, q] = cos * upper + sin * lower, cos * lower - sin * upper
-        pull[p], pull[p + 1] = cos * pull[p] + sin * pull[p + 1], cos * pull[p + 1] - sin * pull[p]
+        rhs[p], rhs[p + 1] = cos * rhs[p] + sin * rhs[p + 1], cos * rhs[p + 1] - sin * rhs[p]
 
 
 @subroutine

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._parallel import inline
-from .optimality import measure
+from .optimality import objective_and_gap
 from .problem import Problem, Solution
 
 MAX_SWEEPS = 100
@@ -21,14 +21,14 @@ def solve_admm(problem: Problem, alpha: float, beta: float, *, preconditioned: b
     These cost about as much as a sweep, so they are measured after sweeps 1, 2, 4, 8, … and the last.
     """
     trace = np.full((MAX_SWEEPS + 1, 2), np.nan)
-    trace[0] = measure(problem, alpha, beta, np.zeros(problem.cross.shape))
+    trace[0] = objective_and_gap(problem, alpha, beta, np.zeros(problem.cross.shape))
     for n, (networks, change) in enumerate(sweeps(problem, alpha, beta, preconditioned=preconditioned), 1):
         last = change < tol or n == MAX_SWEEPS
         if last or n.bit_count() == 1:
             coefficients = networks.transpose(1, 0, 2).copy()
             if problem.weights is not None:
                 coefficients *= np.isfinite(problem.weights)[:, None]
-            trace[n] = measure(problem, alpha, beta, coefficients)
+            trace[n] = objective_and_gap(problem, alpha, beta, coefficients)
         if last:
             break
     return Solution(coefficients, float(alpha), float(beta), change < tol, trace[: n + 1])

@@ -3,11 +3,16 @@
 Kernels use plain loops: array expressions and slice assignments take several times as long to compile.
 """
 
+import hashlib
+import inspect
+import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
+from numba.extending import is_jitted
 
 # Sums may be reordered, which vectorises them; infinities keep their meaning.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
@@ -15,10 +20,28 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "con
 
 def kernel(function: Callable) -> Callable:
     """Compile a function that Python calls. It releases the GIL, and is cached on disk if any folder is writable."""
+    # numba watches only the kernel's own file. But it names the cache after the kernel, so the name can tell the rest.
+    function.__qualname__ += "_" + _fingerprint(function.__module__)
     try:
         return numba.njit(function, nogil=True, cache=True, **_OPTIONS)
     except RuntimeError:
         return numba.njit(function, nogil=True, **_OPTIONS)
+
+
+def _fingerprint(name: str) -> str:
+    """A digest of all that a module's kernels can compile in: its file, its numbers, and the same of its helpers."""
+    digest, names, package = hashlib.sha256(), [name, __name__], name.partition(".")[0] + "."
+    for current in names:  # the list grows as helpers are found
+        module = sys.modules[current]
+        digest.update(Path(inspect.getfile(module)).read_bytes())
+        for value in vars(module).values():
+            if isinstance(value, int | float | np.number):
+                digest.update(repr(value).encode())
+            elif is_jitted(value) or inspect.ismodule(value):
+                home = value.__module__ if is_jitted(value) else value.__name__
+                if home.startswith(package) and home not in names:
+                    names.append(home)
+    return digest.hexdigest()[:12]
 
 
 def subroutine(function: Callable) -> Callable:

@@ -15,11 +15,11 @@ ROUNDING = 2e-14
 """The relative error allowed for in a correlation with the residuals."""
 
 
-def measure(problem: Problem, alpha: float, beta: float, coefficients: np.ndarray) -> tuple[float, float]:
+def objective_and_gap(problem: Problem, alpha: float, beta: float, coefficients: np.ndarray) -> tuple[float, float]:
     """The objective and the absolute duality gap of any coefficients, dense ones too."""
     corr = np.ascontiguousarray(problem.cross - (coefficients.swapaxes(0, 1) @ problem.gram).swapaxes(0, 1))
     arrays = problem.cross, problem.total, *slack_and_weights(problem)
-    return _measure(*map(read_only, arrays), float(alpha), float(beta), coefficients, corr)
+    return _sum_over_targets(*map(read_only, arrays), float(alpha), float(beta), coefficients, corr)
 
 
 def slack_and_weights(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
@@ -29,7 +29,7 @@ def slack_and_weights(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _measure(
+def _sum_over_targets(
     cross: np.ndarray,
     total: np.ndarray,
     slack: np.ndarray,

@@ -153,17 +153,16 @@ def _table(adata: AnnData, key: str, fit: Fit, *, pooled: bool, called: bool) ->
     if not called:
         table["called"] = calls[interval, pair]
     if stability := read_entry(adata, key).get("stability"):
-        table["confidence"] = _confidence(stability["edges"], fit.genes, interval - int(pooled), source, target)
+        table["confidence"] = _confidence(stability["edges"], fit, interval - int(pooled), source, target)
     return pd.DataFrame(table, copy=False)
 
 
 def _confidence(
-    known: pd.DataFrame, genes: pd.Index, interval: np.ndarray, source: np.ndarray, target: np.ndarray
+    known: pd.DataFrame, fit: Fit, interval: np.ndarray, source: np.ndarray, target: np.ndarray
 ) -> np.ndarray:
     """Look edges up in the table of `tl.stability`, where interval −1 is pooled and an unlisted edge has 0."""
-    ends = genes.get_indexer(known["source"]), genes.get_indexer(known["target"])
-    present = (ends[0] >= 0) & (ends[1] >= 0)
-    size = len(genes)
-    codes = (known["interval"].to_numpy(np.int64) * size + ends[0]) * size + ends[1]
-    values = pd.Series(known["confidence"].to_numpy(float)[present], codes[present])
-    return values.reindex((interval * size + source) * size + target, fill_value=0.0).to_numpy()
+    genes, n_intervals = fit.genes, fit.network.n_intervals
+    column, codes = pd.factorize(pair_codes(genes.get_indexer(known["source"]), genes.get_indexer(known["target"])))
+    values = np.zeros((n_intervals + 1, len(codes) + 1))  # the last row is pooled, and the last column is unlisted
+    values[known["interval"].to_numpy(int), column] = known["confidence"]
+    return values[interval, pd.Index(codes).get_indexer(pair_codes(source, target))]

@@ -5,6 +5,7 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
+from sklearn.utils.extmath import randomized_svd
 
 from .. import get
 from ..get._drawing import time_key
@@ -164,12 +165,9 @@ def convergence(adata: AnnData, *, key: str = "dgrn", ax: Axes | None = None) ->
 
 
 def _components(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The first two principal components and their shares of the variance, by subspace iteration."""
+    """The first two principal components and their shares of the variance."""
     centred = points - points.mean(axis=0)
-    basis = np.random.default_rng(0).normal(size=(centred.shape[1], 12))
-    for _ in range(6):
-        basis = np.linalg.qr(centred.T @ (centred @ basis))[0]
-    left, singular, _ = np.linalg.svd(centred @ basis, full_matrices=False)
+    left, singular, _ = randomized_svd(centred, 2, n_iter=6, random_state=0)
     xy = np.pad(left * singular, [(0, 0), (0, 1)])[:, :2]
     xy *= np.where(xy[0] > 0, -1, 1)  # time starts at the lower left
     return xy, (xy**2).sum(axis=0) / (np.vdot(centred, centred) or 1)

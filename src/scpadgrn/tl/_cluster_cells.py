@@ -6,7 +6,7 @@ from .._data.course import PSEUDOTIME_KEY, read_course
 from .._data.masks import Default, Mask
 from .._data.options import writable
 from .._data.store import check_key, write_clusters
-from .._model.cluster import cut_along_pseudotime
+from .._model.paper.clusters import cut_along_pseudotime
 
 
 def cluster_cells(

@@ -12,10 +12,10 @@ from .._data.options import Rng, as_seed, check_count, writable
 from .._data.prior import prior_params, read_prior
 from .._data.store import check_key, varp_keys, write_fit
 from .._log import logger
-from .._model.cluster import cut_along_pseudotime
-from .._model.paper import fit_paper
+from .._model.paper.clusters import cut_along_pseudotime
+from .._model.paper.fit import fit_paper
+from .._model.paper.options import check_options
 from .._model.transport.fit import fit_transport
-from .._model.tune import check_options
 from .._parallel import pools
 
 

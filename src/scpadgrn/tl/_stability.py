@@ -20,7 +20,9 @@ from .._model.analysis.changes import CHANGES
 from .._model.analysis.stability import Resamples
 from .._model.calls import apply_rule
 from .._model.course import TimeCourse
-from .._model.resample import draw_cells, refit_paper, refit_transport
+from .._model.paper.resample import refit_paper
+from .._model.sampling import draw_cells
+from .._model.transport.resample import refit_transport
 from .._parallel import pools
 from ..get import intervals
 

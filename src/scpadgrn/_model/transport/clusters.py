@@ -1,8 +1,10 @@
 """Clusters of similar cells, which keep branches apart where cuts along pseudotime would mix them."""
 
 import numpy as np
+from scipy.cluster.vq import kmeans, vq
+from sklearn.utils.extmath import randomized_svd
 
-from ..cluster import Clusters, summarise
+from ..clusters import Clusters, summarise
 from ..course import TimeCourse
 from ..sampling import spread
 from .moments import Moments
@@ -16,19 +18,11 @@ CELLS_PER_CENTRE = 20
 def cluster_by_similarity(course: TimeCourse, moments: Moments, n_clusters: int) -> Clusters:
     """At most `n_clusters` for each time, by k-means on principal components, numbered in the order of their cells."""
     basis = np.zeros((len(course.genes), min(N_COMPONENTS, len(moments.genes))))
-    basis[moments.genes] = _components(moments.covariances.sum(axis=0), basis.shape[1])
+    basis[moments.genes] = randomized_svd(moments.covariances.sum(axis=0), basis.shape[1], n_iter=2, random_state=0)[0]
     points = np.empty((course.n_obs, basis.shape[1]), np.float32)
     for positions, block in course.chunks():
         points[positions] = block @ basis  # in double precision, so that the way cells are stored has no effect
     return summarise(course, [_k_means(points[cells], n_clusters) for cells in course.cells])
-
-
-def _components(covariance: np.ndarray, count: int) -> np.ndarray:
-    """The main directions, by subspace iteration from the most variable genes."""
-    basis = covariance[:, np.argsort(-covariance.diagonal(), kind="stable")[:count]]
-    for _ in range(4):
-        basis = covariance @ np.linalg.qr(basis)[0]
-    return np.linalg.qr(basis)[0]
 
 
 def _k_means(points: np.ndarray, n_clusters: int) -> np.ndarray:
@@ -36,16 +30,9 @@ def _k_means(points: np.ndarray, n_clusters: int) -> np.ndarray:
         return np.arange(len(points))
     points = points - points.mean(axis=0)
     sample = spread(points, CELLS_PER_CENTRE * n_clusters)
-    centres = spread(sample, n_clusters)
-    for _ in range(5):
-        members = np.eye(len(centres), dtype=np.float32)[:, _nearest(sample, centres)]
-        members = members[members.any(axis=1)]
-        centres = members @ sample / members.sum(axis=1, keepdims=True)
+    # SciPy's k-means starts no threads of its own, and drops empty clusters.
+    centres, _ = kmeans(sample, spread(sample, n_clusters), thresh=0.01 * sample.std())
     parts = np.array_split(points, -(-len(points) // 10_000))
-    _, cluster = np.unique(np.concatenate([_nearest(part, centres) for part in parts]), return_inverse=True)
+    _, cluster = np.unique(np.concatenate([vq(part, centres)[0] for part in parts]), return_inverse=True)
     mean_rank = np.bincount(cluster, np.arange(len(points))) / np.bincount(cluster)
     return np.argsort(np.argsort(mean_rank, kind="stable"))[cluster]
-
-
-def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    return np.argmax(points @ centres.T - (centres**2).sum(axis=1) / 2, axis=1)

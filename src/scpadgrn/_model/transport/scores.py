@@ -1,56 +1,80 @@
-"""From the fitted parts to one scored and called network."""
+"""Score the pairs of fitted targets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-import pandas as pd
-from scipy.ndimage import gaussian_filter1d
+from scipy import sparse
 
-from ..network import Network, pair_codes
-from .blocks import Settings
-from .targets import HINT, Pairs, Part
-
-MIN_STRENGTH = 0.1
-"""With many cells, model error outweighs noise, so no weaker effect is called however significant it is, …"""
-TYPICAL_SHARE = 0.5
-"""… unless it has this share of a typical target's strongest, and twice α: shallow counts weaken all effects alike."""
-FADED = 0.6
-"""A called edge is absent from the intervals in which it falls to this share of its greatest strength."""
+from ..._solver.problem import Problem, Solution
+from .regression import Design, Targets
+from .settings import Settings
 
 
-def assemble(parts: list[Part], n_genes: int, settings: Settings, n_calls: int | None = None) -> Network:
-    """One network from all parts, as effects on the change in expression. `n_calls` overrules the threshold."""
-    pairs = Pairs.join([part.pairs for part in parts])
-    own = pairs.source == pairs.target
-    diagonal = np.full((len(pairs.effect), n_genes), -1.0)
-    diagonal[:, pairs.target[own]] += pairs.effect[:, own]
-    order = np.argsort(pair_codes(pairs.source, pairs.target))
-    pairs = pairs.take(order[~own[order]])
+@dataclass(frozen=True)
+class Pairs:
+    """Scored pairs, each gene with itself among them. Arrays with two axes are intervals × pairs."""
 
-    # When two genes covary is better known than which of them leads, so each pair shares its reverse's evidence.
-    codes, reverse = pair_codes(pairs.source, pairs.target), pair_codes(pairs.target, pairs.source)
-    found = np.minimum(np.searchsorted(codes, reverse), len(codes) - 1)
-    partner = np.where(codes[found] == reverse, found, np.arange(len(codes)))
-    evidence = gaussian_filter1d(pairs.evidence + pairs.evidence[:, partner], 1, axis=0)
-    peak = pairs.strength.max(axis=0)
-    least = _threshold(peak, pairs.target, settings) if n_calls is None else _runner_up(peak, n_calls)
-    supported = (peak > least) & (pairs.strength > FADED * peak)
-    return Network(
-        source=pairs.source,
-        target=pairs.target,
-        weight=pairs.effect,
-        score=pairs.strength + HINT * np.abs(evidence),
-        pooled_score=pairs.pooled + pairs.strength.mean(axis=0) / 2,
-        supported=supported,
-        called=supported,
-        diagonal=diagonal,
+    target: np.ndarray
+    source: np.ndarray
+    effect: np.ndarray
+    """The slope of the target's next value on the source, in the data's units."""
+    strength: np.ndarray
+    """The effect's size in standard deviations, discounted where the source is all but silent."""
+    evidence: np.ndarray
+    """The unpenalised partial covariance, signed, on the scale of `strength`."""
+    pooled: np.ndarray
+    """The score in the one network for all intervals."""
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([vars(part)[name] for part in parts], axis=-1) for name in vars(parts[0])))
+
+    def take(self, chosen: np.ndarray) -> Self:
+        return type(self)(*(field[..., chosen] for field in vars(self).values()))
+
+
+def score_pooled(
+    design: Design, targets: Targets, pooled: Problem, effect: np.ndarray, settings: Settings
+) -> tuple[np.ndarray, np.ndarray]:
+    """Targets × sources: the scores of the pooled `effect`, and the factors that turn effects into strengths."""
+    lagged, spread = pooled.cross[:, 0], np.sqrt(design.pooled_gram.diagonal())
+    residual = lagged - sparse.csr_array(effect) @ design.pooled_gram
+    unit = np.where((effect + residual) * lagged < 0, settings.discord, 1) * spread / spread[targets.rows, None]
+    return (np.abs(effect) + settings.residual_weight * _inverse(targets.weights) * np.abs(residual)) * unit, unit
+
+
+def list_pairs(
+    design: Design,
+    targets: Targets,
+    problem: Problem,
+    solution: Solution,
+    score: np.ndarray,
+    unit: np.ndarray,
+    n_scored: int,
+) -> Pairs:
+    """Each target keeps the non-zero pairs of A(t), and its `n_scored` best by the pooled `score`."""
+    listed = np.count_nonzero(solution.coefficients, axis=1) > 0
+    best = np.argpartition(-score, min(n_scored, score.shape[1] - 1), axis=1)[:, :n_scored]
+    np.put_along_axis(listed, best, True, axis=1)
+    rows, columns = pair = np.nonzero(listed & np.isfinite(targets.weights))
+    effects, squares = solution.networks[:, rows, columns], design.gram[:, columns, columns]
+    evidence = problem.cross[rows, :, columns].T + effects * squares
+    for t, network in enumerate(solution.networks):
+        evidence[t] -= (sparse.csr_array(network) @ design.gram[t])[pair]
+    return Pairs(
+        target=design.genes[targets.rows[rows]],
+        source=design.genes[columns],
+        effect=effects * (design.scale[targets.rows[rows]] / design.scale[columns]),
+        strength=np.abs(effects) * unit[pair] * design.presence[:, columns],
+        evidence=evidence
+        * (unit[pair] * _inverse(targets.weights[pair]))
+        * design.presence[:, columns]
+        / design.counts[:, None],
+        pooled=score[pair],
     )
 
 
-def _threshold(peak: np.ndarray, target: np.ndarray, settings: Settings) -> float:
-    strongest = pd.Series(peak).groupby(target).max()
-    typical = strongest[strongest > settings.threshold].median()
-    return max(settings.threshold, min(MIN_STRENGTH, np.fmax(TYPICAL_SHARE * typical, 2 * settings.tuned_alpha)))
-
-
-def _runner_up(peak: np.ndarray, count: int) -> float:
-    """The greatest value after the top `count`, or 0 if there is none."""
-    return np.sort(peak)[::-1][count:].max(initial=0)
+def _inverse(weights: np.ndarray) -> np.ndarray:
+    return 1 / np.where(weights, weights, np.inf)

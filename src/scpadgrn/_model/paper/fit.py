@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._parallel import Map, inline
-from .calls import by_cutoff
-from .cluster import Clusters
-from .network import Network
-from .prior import Prior
-from .result import Result
-from .tune import fit_clusters
+from ..._parallel import Map, inline
+from ..calls import by_cutoff
+from ..clusters import Clusters
+from ..network import Network
+from ..prior import Prior
+from ..result import Result
+from .solve import fit_clusters
 
 CUTOFF = 0.1
 """Weights are called beyond this share of their interval's strongest of the same sign."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._solver.jit import kernel, span
+from ...._solver.jit import kernel, span
 
 SPARSE_SHARE, SPARSE_GENES = 0.25, 500
 """With fewer non-zero values and more genes than these, skipping the zeros beats BLAS."""

@@ -1,47 +1,26 @@
-"""Each time point's means and covariances: all that the fit needs to know of the cells."""
+"""Read the moments, in one pass over the cells."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from ..._log import progress
-from ..._parallel import Map
-from ..course import TimeCourse
+from ...._log import progress
+from ...._parallel import Map
+from ...course import TimeCourse
+from . import Moments
 from .products import centre, gram
 
-MAX_CELLS = 20_000
-"""Cells used at each time. Beyond this the sampling error is well under the smallest effect that is fitted."""
 BATCH_VALUES = 2**25
 
 
-@dataclass(frozen=True)
-class Moments:
-    """The moments of one block of genes: all the regulators, and then some followers."""
-
-    genes: np.ndarray
-    """Positions in the time course."""
-    n_regulators: int
-    counts: np.ndarray
-    """The number of cells at each time."""
-    means: np.ndarray
-    """Times × genes."""
-    covariances: np.ndarray
-    """Times × genes × genes, in single precision, with no correction for degrees of freedom."""
-    fourth: np.ndarray
-    """Each gene's mean fourth power, about the mean of each time."""
-    first_row: int = 0
-    """The genes from here on are this block's targets: only the first block has the regulators among them."""
-
-
-def measure(
+def accumulate(
     course: TimeCourse, cells: list[np.ndarray], probes: np.ndarray, pool: Map
 ) -> tuple[Iterator[Moments], np.ndarray]:
     """One pass over these cells of each time: the blocks, and the cells × `probes` values."""
-    regulators, followers = np.flatnonzero(course.regulators), np.flatnonzero(~course.regulators)
-    n_blocks = max(1, -(-len(followers) // _block_size(len(regulators), sum(map(len, cells)))))
-    groups = [regulators, *np.array_split(followers, n_blocks)]
+    regulators, others = np.flatnonzero(course.regulators), np.flatnonzero(~course.regulators)
+    n_blocks = max(1, -(-len(others) // _block_size(len(regulators), sum(map(len, cells)))))
+    groups = [regulators, *np.array_split(others, n_blocks)]
     step = max(2048, BATCH_VALUES // len(course.genes))
     batches = [(t, group[i : i + step]) for t, group in enumerate(cells) for i in range(0, len(group), step)]
 
@@ -68,11 +47,11 @@ def of_values(values: np.ndarray, n_regulators: int, counts: np.ndarray) -> Mome
     centred = [group - mean[:, None] for group, mean in zip(groups, means.astype(np.float32), strict=True)]
     covariances = np.array([x @ x.T / x.shape[1] for x in centred])
     fourth = sum(np.square(x * x).sum(axis=1) for x in centred) / counts.sum()
-    return Moments(np.arange(len(values)), n_regulators, counts, means, covariances, fourth)
+    return Moments(np.arange(len(values)), n_regulators, counts, means, covariances, fourth, np.ones(len(values)))
 
 
 def _block_size(n_regulators: int, n_cells: int) -> int:
-    """Followers sharpen the link while cells outnumber genes. Half the regulators is the cheapest size for each."""
+    """More targets sharpen the coupling while cells outnumber genes. Half the regulators is the cheapest size."""
     return max(n_regulators // 2, min(max(n_cells // 6, 25), 500))
 
 
@@ -84,8 +63,8 @@ def _read_batch(
     probed = values.take(probes, axis=1)
     centre(values, centres[time], course.means[time].astype(np.float32), sums)
     x = values if course.regulators.all() else values.take(groups[0], axis=1)
-    followers = (values.take(group, axis=1) for group in groups[1:])
-    return sums, [gram(x), *(np.hstack([y.T @ x, gram(y)]) for y in followers)], probed
+    others = (values.take(group, axis=1) for group in groups[1:])
+    return sums, [gram(x), *(np.hstack([y.T @ x, gram(y)]) for y in others)], probed
 
 
 def _blocks(
@@ -98,9 +77,9 @@ def _blocks(
 ) -> Iterator[Moments]:
     """Assemble each block only when it is asked for."""
     n = len(groups[0])
-    for i, (followers, rows) in enumerate(zip(groups[1:], products[1:], strict=True)):
-        genes, square = np.concatenate([groups[0], followers]), products[0]
-        if len(followers):
+    for i, (others, rows) in enumerate(zip(groups[1:], products[1:], strict=True)):
+        genes, square = np.concatenate([groups[0], others]), products[0]
+        if len(others):
             square = np.block([[square, rows[:, :, :n].swapaxes(1, 2)], [rows]])
         shifts = offsets[:, genes].astype(np.float32)
         for covariance, count, offset in zip(square, counts.tolist(), shifts, strict=True):
@@ -108,4 +87,6 @@ def _blocks(
             covariance -= np.outer(offset, offset)
             constant = covariance.diagonal() <= 1e-3 * offset**2  # in these cells; what is left is rounding
             covariance[constant] = covariance[:, constant] = 0
-        yield Moments(genes, n, counts, (centres + offsets)[:, genes], square, fourth[genes], n if i else 0)
+        yield Moments(
+            genes, n, counts, (centres + offsets)[:, genes], square, fourth[genes], np.ones(len(genes)), n if i else 0
+        )

@@ -1,0 +1,18 @@
+"""Couplings: which cells of one time point give rise to which cells of the next.
+
+A regression of later cells y on earlier cells x needs only Cov(y, x), so that is all that a coupling gives.
+"""
+
+from typing import Protocol
+
+import numpy as np
+
+
+class Coupling(Protocol):
+    """For one block of genes, in standard units. `network` is the one found so far, with no diagonal."""
+
+    def pooled(self, network: np.ndarray) -> np.ndarray:
+        """Genes × genes: Cov(y, x), averaged over the intervals by their shares."""
+
+    def by_interval(self, network: np.ndarray) -> np.ndarray:
+        """Intervals × genes × genes: Cov(y, x)."""
