@@ -9,6 +9,7 @@ from scipy.stats import false_discovery_control
 import scpadgrn as spg
 from scpadgrn._data.course import read_course
 from scpadgrn._model.analysis.compare import slopes
+from scpadgrn.tl import _compare_networks
 
 simulate = spg.datasets.simulate_cells
 
@@ -63,17 +64,16 @@ def test_planted_differences_are_found_on_the_right_side(planted):
     assert {source for source, _ in found} <= set(regulators["regulator"])
 
 
-def test_a_regulators_pvalue_is_simes_rule_over_its_edges(planted):
-    edges, regulators = (
-        spg.get.compare_networks(planted[0], key="a", regulators=choice, min_confidence=0) for choice in (False, True)
-    )
-    found, bonferroni = regulators.set_index("regulator")["pvalue"], {}
-    assert set(found.index) == set(edges["source"])
-    for source, pvalues in edges.groupby("source")["pvalue"]:
-        # Simes' p-value is the lowest level at which Benjamini and Hochberg's procedure rejects anything.
-        assert_allclose(found[source], false_discovery_control(pvalues).min(), rtol=1e-9)
-        bonferroni[source] = min(1, len(pvalues) * pvalues.min())
-    assert any(found[source] < 0.99 * bound for source, bound in bonferroni.items())
+def test_a_regulators_pvalue_is_simes_rule_over_its_edges(planted, monkeypatch):
+    """Simes' p-value is the lowest level at which Benjamini and Hochberg's procedure rejects anything."""
+    adata, rng = planted[0].copy(), np.random.default_rng(0)
+    # With p-values this close, the smallest seldom decides, as it would by Bonferroni's rule.
+    monkeypatch.setattr(_compare_networks, "differ", lambda first, _: rng.uniform(0.01, 0.04, len(first[0])))
+    spg.tl.compare_networks(adata, "a", "b")
+    pvalues = spg.get.compare_networks(adata, key="a", min_confidence=0).groupby("source")["pvalue"]
+    found = spg.get.compare_networks(adata, key="a", regulators=True, min_confidence=0).sort_values("regulator")
+    assert_allclose(found["pvalue"], pvalues.agg(lambda p: false_discovery_control(p).min()))
+    assert (found["pvalue"].to_numpy() < 0.9 * pvalues.min() * pvalues.size()).any()
 
 
 def test_a_new_fit_under_either_key_drops_the_comparison(planted, tmp_path):

@@ -245,7 +245,7 @@ def test_clusters_are_true_means_and_keep_branches_apart():
     adata = infer(simulate(branching=True, n_cells=[50, 600, 600, 600, 600, 600]), n_clusters=60)
     clusters, last = spg.get.clusters(adata), adata[adata.obs["time"] == 5]
     assert [table.shape[1] for table in clusters[:2]] == [50, 60]
-    assert_allclose(clusters[-1].T, last.to_df().groupby(last.obs["dgrn_cluster"]).mean(), atol=1e-5)
+    assert_allclose(clusters[-1].T, last.to_df().groupby(last.obs["dgrn_cluster"], observed=True).mean(), atol=1e-5)
     assert pd.crosstab(last.obs["dgrn_cluster"], last.obs["branch"]).max(axis=1).sum() > 0.95 * last.n_obs
 
 

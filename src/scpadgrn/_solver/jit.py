@@ -34,13 +34,12 @@ def _fingerprint(name: str) -> str:
     for current in names:  # the list grows as helpers are found
         module = sys.modules[current]
         digest.update(Path(inspect.getfile(module)).read_bytes())
-        for value in vars(module).values():
-            if isinstance(value, int | float | np.number):
-                digest.update(repr(value).encode())
-            elif is_jitted(value) or inspect.ismodule(value):
-                home = value.__module__ if is_jitted(value) else value.__name__
-                if home.startswith(package) and home not in names:
-                    names.append(home)
+        values = list(vars(module).values())
+        digest.update(repr([value for value in values if isinstance(value, int | float | np.number)]).encode())
+        for value in values:
+            home = value.__module__ if is_jitted(value) else value.__name__ if inspect.ismodule(value) else ""
+            if home.startswith(package) and home not in names:
+                names.append(home)
     return digest.hexdigest()[:12]
 
 
