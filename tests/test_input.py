@@ -1,10 +1,13 @@
 """However the data is held, the input layer gives the same time course."""
 
+import io
 import pickle
+import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import anndata as ad
+import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -14,11 +17,13 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scpadgrn._model.cluster import cut_along_pseudotime
 
 import scpadgrn as spg
 from scpadgrn._data import matrix
 from scpadgrn._data.course import read_course, reread_course
 from scpadgrn._data.options import as_seed
+from scpadgrn._log import progress
 from scpadgrn._model.paper.clusters import cut_along_pseudotime
 
 pytestmark = pytest.mark.filterwarnings("ignore:Writing zarr v2", "ignore:Consolidated metadata")
@@ -187,6 +192,44 @@ def test_masks(adata):
     assert len(read_course(adata, "time", mask_var=None).genes) == 12
     course = read_course(adata, "time", mask_var=["G7", "g8"], regulators="g7", mask_obs=(adata.obs["time"] > 0)[::-1])
     assert (list(course.genes[course.regulators]), list(course.labels)) == (["g7"], [2, 12])
+
+
+def test_named_regulators_join_the_default_mask_only(adata, caplog):
+    adata.var["highly_variable"] = np.arange(12) < 3
+    course = read_course(adata, "time", regulators=["g0", "g9"])
+    assert (set(course.genes), set(course.genes[course.regulators])) == ({"g0", "g1", "g2", "g9"}, {"g0", "g9"})
+    assert "g9" not in read_course(adata, "time", mask_var="highly_variable", regulators=["g0", "g9"]).genes
+    assert "1 of the 2 regulators are outside mask_var=" in caplog.text
+
+
+@pytest.mark.parametrize("flags", [[1, 0], [1.0, 0.0], pd.array([1, 0], "Int8"), pd.Categorical(["TRUE", "FALSE"])])
+def test_masks_as_other_tools_write_them(adata, flags):
+    adata.var["highly_variable"] = pd.Series(flags).array.take(np.arange(12) // 6)
+    assert set(read_course(adata, "time").genes) == set(adata.var_names[:6])
+
+
+@pytest.mark.parametrize("value", [np.inf, np.nan])
+def test_pseudotime_that_is_not_needed_may_be_incomplete(adata, value):
+    adata.obs.loc["0", "dpt_pseudotime"] = value
+    assert_array_equal(*(expression(read_course(adata, "time", pseudotime_key=k)) for k in ("dpt_pseudotime", None)))
+
+
+def test_lazy_cells_are_read_locally_and_in_large_blocks(adata, tmp_path, monkeypatch):
+    adata = make(sparse.csr_matrix(np.tile(adata.X, (10, 1))), np.arange(3000) % 2)
+    lazy = on_disk(adata, "lazy_zarr", tmp_path)
+    monkeypatch.setattr(matrix, "READ_VALUES", 10_000)
+    with dask.config.set(scheduler=lambda *_, **__: pytest.fail("The active scheduler was used.")):
+        course = read_course(lazy, "time")
+        assert_array_equal(expression(course), expression(read_course(adata, "time")))
+    assert (lazy.X.numblocks, course.expression.values.numblocks) == ((3, 1), (1, 1))
+    lazy.X = 2 * lazy.X
+    assert_allclose(read_course(lazy, "time").means.sum(), 2 * course.means.sum())
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_progress_shows_only_in_a_terminal(monkeypatch, terminal):
+    monkeypatch.setattr(sys, "stderr", type("Stream", (io.StringIO,), {"isatty": lambda _: terminal})())
+    assert progress([], "Reading").disable != terminal
 
 
 def test_constant_genes_have_no_variance(adata):

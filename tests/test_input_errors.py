@@ -70,6 +70,15 @@ def test_bad_options(adata, options, message):
     assert refused(adata, message, **options)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [{"criterion": "bic"}, {"method": "paper", "criterion": "bic", "alpha": 1, "beta": 1}, {"prior_mode": "restrict"}],
+)
+def test_an_option_that_would_be_ignored_is_refused(adata, options):
+    with pytest.raises(ValueError, match="would be ignored"):
+        spg.tl.infer_network(adata, "time", **options)
+
+
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
 def test_values_must_be_finite_where_they_are_used(adata, form):
     adata.X[0, :2], adata.X[5, 0] = np.nan, -np.inf

@@ -1,6 +1,7 @@
 """The package's logger and progress bar."""
 
 import logging
+import sys
 from collections.abc import Iterable
 from typing import TypeVar
 
@@ -12,6 +13,7 @@ logger = logging.getLogger("scpadgrn")
 
 
 def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
-    """Show a bar once the work has taken two seconds; a log level of ERROR or above hides it."""
-    quiet = not logger.isEnabledFor(logging.WARNING)
+    """Show a bar, in a terminal or notebook, once the work has taken two seconds. A log level of ERROR hides it."""
+    watched = sys.stderr is not None and (sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel"))
+    quiet = not (watched and logger.isEnabledFor(logging.WARNING))
     return tqdm(items, description, total, delay=2, leave=False, disable=quiet)

@@ -1,6 +1,7 @@
 """What is refused: problems that are too large, and values that are missing or not on a log scale."""
 
 import numpy as np
+import pandas as pd
 
 from .scan import Scan
 
@@ -22,7 +23,7 @@ def check_size(n_regulators: int, n_genes: int, n_times: int) -> None:
         )
 
 
-def check_values(found: Scan, layer: str | None, *, check_log: bool) -> None:
+def check_values(found: Scan, labels: np.ndarray, genes: pd.Index, layer: str | None, *, check_log: bool) -> None:
     """Refuse values that are not finite and, if `check_log`, values that are plainly not on a log scale."""
     name, argument = ("adata.X", "") if layer is None else (f"adata.layers[{layer!r}]", f", layer={layer!r}")
     if found.tally["non_finite"]:

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .lazy import to_memory
+
 
 def column(adata: AnnData, axis: Literal["obs", "var"], name: str, remedy: str = "") -> pd.Series:
     """A column, in memory even if the table is read lazily."""
@@ -17,16 +19,22 @@ def column(adata: AnnData, axis: Literal["obs", "var"], name: str, remedy: str =
         raise TypeError(f"Expected the name of a column of .{axis}, but got a {type(name).__name__}.")
     if name not in table.columns:
         raise KeyError(f"No column {name!r} in .{axis}. {suggest(name, table.columns)} {remedy}".strip())
-    return table[name] if isinstance(table, pd.DataFrame) else table[[name]].to_memory()[name]
+    return table[name] if isinstance(table, pd.DataFrame) else to_memory(table[[name]])[name]
+
+
+def numeric_column(values: pd.Series) -> np.ndarray:
+    """A column of obs that must hold numbers. Missing ones are NaN."""
+    try:
+        return values.astype(float).to_numpy()
+    except (TypeError, ValueError):
+        raise TypeError(
+            f"obs[{values.name!r}] must be numbers, but has {some(values.unique(), 3)}. Name another column."
+        ) from None
 
 
 def finite_column(values: pd.Series, remedy: str = "") -> np.ndarray:
     """A column of obs, such as pseudotime, that must be a finite number for every cell."""
-    name = f"obs[{values.name!r}]"
-    try:
-        numbers = values.astype(float).to_numpy()
-    except (TypeError, ValueError):
-        raise TypeError(f"{name} must be numbers, but has {some(values.unique(), 3)}. Name another column.") from None
+    name, numbers = f"obs[{values.name!r}]", numeric_column(values)
     if not np.isfinite(numbers).all():
         raise ValueError(
             f"{name} is infinite for {np.isinf(numbers).sum()} and missing for {np.isnan(numbers).sum()} of "

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._log import logger
 from .._model.course import TimeCourse
 from .checks import check_size, check_values
-from .columns import column, finite_column
+from .columns import column, finite_column, numeric_column
 from .genes import unique_names
-from .masks import Default, Mask, cell_mask, var_mask
+from .masks import Default, Mask, cell_mask, modelled_genes
 from .matrix import Matrix, open_matrix
 from .scan import exact_keys, scan
 from .store import kept_genes, read_entry
@@ -39,14 +40,10 @@ def read_course(
     """
     names = unique_names(adata)
     rows = np.flatnonzero(cell_mask(adata, mask_obs))
-    columns = np.flatnonzero(var_mask(adata, mask_var, "mask_var", gene_symbols))
+    modelled, regulates = modelled_genes(adata, mask_var, regulators, gene_symbols)
+    columns = np.flatnonzero(modelled)
     if len(columns) < 2 or not len(rows):
         raise ValueError(f"A network needs cells and at least 2 genes; got {len(rows)} cells and {len(columns)} genes.")
-    regulates = var_mask(adata, regulators, "regulators", gene_symbols)
-    if not regulates[columns].any():
-        raise ValueError(
-            f"None of the {regulates.sum()} regulators is among the {len(columns)} modelled genes. Widen mask_var=."
-        )
     no_labels = "If there is only pseudotime, make time points with spg.pp.bin_time."
     time, labels, times = read_times(column(adata, "obs", time_key, no_labels).iloc[rows])
     check_size(int(regulates[columns].sum()), len(columns), len(labels))
@@ -54,7 +51,7 @@ def read_course(
 
     matrix = open_matrix(adata, layer, rows, columns)
     found = scan(matrix, time)
-    check_values(found, layer, check_log=check_log)
+    check_values(found, labels, names[columns], layer, check_log=check_log)
 
     genes = np.lexsort((np.argsort(names[columns].argsort()), regulates[columns], found.gene_keys))
     matrix = replace(matrix, columns=matrix.columns[genes])
@@ -97,6 +94,7 @@ def reread_course(adata: AnnData, key: str) -> TimeCourse:
         adata,
         params["time_key"],
         pseudotime_key=params.get("pseudotime_key"),
+        need_pseudotime=params.get("method") == "paper" and params.get("pseudotime_key") is not None,
         layer=params.get("layer"),
         mask_var=np.isin(everything, columns),
         mask_obs=used,
@@ -117,6 +115,9 @@ def _read_pseudotime(adata: AnnData, key: str | None, rows: np.ndarray, *, neede
         return None
     otherwise = "The default method also works without: pass pseudotime_key=None."
     values = column(adata, "obs", key, f"Run sc.tl.dpt, or name the pseudotime with pseudotime_key=. {otherwise}")
+    if not needed and not np.isfinite(numeric_column(values.iloc[rows])).all():
+        logger.info("Going without obs[%r], which is not finite for every cell.", key)
+        return None
     return finite_column(values.iloc[rows], otherwise)
 
 

@@ -23,11 +23,34 @@ class Default(Enum):
 
 
 Mask = str | Collection | None
+FLAGS = {spelling: flag for flag in (True, False) for spelling in (flag, str(flag), str(flag).upper(), str(int(flag)))}
+"""True and False as they come back from R or a spreadsheet. The numbers 1 and 0 equal them as keys."""
 
 
 def cell_mask(adata: AnnData, mask_obs: Mask) -> np.ndarray:
     """A mask over obs, from a mask or the name of a column."""
     return np.ones(adata.n_obs, bool) if mask_obs is None else _boolean(adata, "obs", mask_obs, "mask_obs")
+
+
+def modelled_genes(
+    adata: AnnData, mask_var: Mask | Default, regulators: Mask, gene_symbols: str | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Masks over var of the modelled genes and the regulators. The default mask takes in every named regulator."""
+    modelled = var_mask(adata, mask_var, "mask_var", gene_symbols)
+    if regulators is None:
+        return modelled, modelled
+    named = var_mask(adata, regulators, "regulators", gene_symbols)
+    if isinstance(mask_var, Default):
+        return modelled | named, named
+    if not (named & modelled).any():
+        raise ValueError(
+            f"None of the {named.sum()} regulators is among the {modelled.sum()} modelled genes. Widen mask_var=."
+        )
+    if len(outside := adata.var_names[named & ~modelled]):
+        logger.warning(
+            f"{len(outside)} of the {named.sum()} regulators are outside mask_var=, and are left out: {some(outside)}."
+        )
+    return modelled, named & modelled
 
 
 def var_mask(adata: AnnData, genes: Mask | Default, option: str, gene_symbols: str | None) -> np.ndarray:
@@ -67,11 +90,13 @@ def _boolean(adata: AnnData, axis: Literal["obs", "var"], mask: str | Collection
     values = np.asarray(mask)
     if not values.size or values.shape != index.shape:
         raise ValueError(f"{option}= needs one value for each of the {len(index)} {things}, but has {values.size}.")
-    if pd.api.types.infer_dtype(values, skipna=False) != "boolean":
+    flags = pd.Series(values, dtype=object).map(FLAGS)
+    if flags.hasnans:
         raise TypeError(
-            f"{option}= must be True or False throughout, but has the values {some(pd.unique(values), 4)}. "
-            "Pass a comparison, with missing values filled."
+            f"{option}= must be True or False (or 1 or 0) throughout, but has the values "
+            f"{some(pd.unique(values), 4)}. Pass a comparison, with missing values filled."
         )
+    values = flags.to_numpy(bool)
     if not values.any():
         raise ValueError(f"{option}= selects none of the {len(index)} {things}. Check the mask.")
-    return values.astype(bool)
+    return values

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from .._solver.jit import kernel, span
 from .columns import suggest
+from .lazy import computed, is_lazy, read_in_blocks
 
 CHUNK_VALUES = 2**20  # dense values handed out at once, which stay in the processor's cache
 READ_VALUES = 2**22  # stored values read from disk at once
@@ -86,7 +87,7 @@ class Matrix:
         n_rows, width = self.values.shape
         if self.in_memory:
             return np.array([0, n_rows])
-        if _is_lazy(self.values):
+        if is_lazy(self.values):
             ends = np.cumsum([0, *self.values.chunks[0]])
             room = READ_VALUES * (4 if sparse.issparse(self.values._meta) else 1)
             return np.append(ends[np.unique(ends * width // room, return_index=True)[1]], n_rows)
@@ -99,7 +100,7 @@ class Matrix:
             return self.values, positions
         first, last = int(positions[0]), int(positions[-1]) + 1
         with _disk:
-            if 50 * len(positions) < last - first and not _is_lazy(self.values):
+            if 50 * len(positions) < last - first and not is_lazy(self.values):
                 distinct, rows = np.unique(positions, return_inverse=True)
                 return _by_rows(self.values[distinct]), rows
             return _by_rows(self.values[first:last]), positions - first
@@ -114,28 +115,24 @@ def open_matrix(adata: AnnData, layer: str | None, rows: np.ndarray, columns: np
         raise ValueError(f"adata.X is empty. Name a layer with layer=. {suggest('layer', filter(None, adata.layers))}")
     if values.dtype.kind not in "biuf":
         raise TypeError(f"Expression must be real numbers, but has type {values.dtype}. Convert it with astype(float).")
-    if getattr(values._meta if _is_lazy(values) else values, "format", None) == "csc":
+    if getattr(values._meta if is_lazy(values) else values, "format", None) == "csc":
         if not sparse.issparse(values) or len(columns) < values.shape[1]:
             values, columns = values[:, columns], np.arange(len(columns))
         values = _by_rows(values)
     matrix = Matrix(values, rows, columns)
     if matrix.in_memory:
         return replace(matrix, values=_by_rows(values))
+    if is_lazy(values):
+        matrix = replace(matrix, values=read_in_blocks(values, matrix._boundaries))
     if values.shape[0] * len(columns) <= READ_VALUES:
         return Matrix(matrix.take(np.arange(values.shape[0])), rows, np.arange(len(columns)))
     return matrix
 
 
-def _is_lazy(values: Any) -> bool:
-    return hasattr(values, "dask")
-
-
 def _by_rows(values: Any) -> Any:
     """A plain array or a CSR matrix, in memory."""
-    if _is_lazy(values):
-        from dask.base import get_scheduler
-
-        values = values.compute(scheduler=get_scheduler() or "synchronous")
+    if is_lazy(values):
+        values = computed(values)
     return values.tocsr() if sparse.issparse(values) else np.asarray(values)
 
 

@@ -19,6 +19,8 @@ def read_prior(
     if mode not in MODES:
         raise ValueError(f"prior_mode must be 'soft' or 'restrict', not {mode!r}.")
     if edges is None:
+        if mode != "soft":
+            raise ValueError(f"prior_mode={mode!r} would be ignored without known edges. Pass them as prior=.")
         return None
     matched = match_edges(adata, course.genes, edges, gene_symbols=gene_symbols)
     usable = matched[course.regulators[matched["source"]]]

@@ -1,6 +1,7 @@
 """The stored format: what `.uns`, `.varp`, `.obs` and `.obsm` hold under a key. docs/format.md describes it."""
 
 from collections.abc import Iterable, Mapping
+from colorsys import hls_to_rgb
 
 import numpy as np
 import pandas as pd
@@ -68,6 +69,7 @@ def write_clusters(
     _drop_fields(own(adata), key, "varp")
     _drop_dependents(adata, key)
     adata.obs[f"{key}_cluster"], adata.uns[key] = column, entry
+    adata.uns[f"{key}_cluster_colors"] = _cluster_colours([len(size) for size in sizes])
 
 
 def write_fit(
@@ -213,6 +215,13 @@ def _cluster_column(
         time = np.format_float_positional(label, trim="-") if isinstance(label, float | np.floating) else label
         names += [f"{time}_{number}" for number in range(len(size))]
     return pd.Categorical.from_codes(codes, pd.Index(names, dtype=object))
+
+
+def _cluster_colours(per_time: list[int]) -> np.ndarray:
+    """A hue for each time, and a shade for each cluster. Left to itself, scanpy draws over 102 categories all grey."""
+    shades = [(0.8 * t / len(per_time), light) for t, n in enumerate(per_time) for light in np.linspace(0.3, 0.8, n)]
+    colours = (bytes(round(255 * part) for part in hls_to_rgb(hue, light, 0.7)) for hue, light in shades)
+    return np.array([f"#{colour.hex()}" for colour in colours], object)
 
 
 def _totals(network: Network) -> dict[str, np.ndarray]:

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .lazy import computed, is_lazy, to_memory
+
 
 def storable(value: Any) -> Any:
     """A copy of nested parameters or tables that can be written to a file."""
@@ -35,7 +37,7 @@ def restored(value: Any) -> Any:
 def loaded(value: Any) -> Any:
     """The value in memory: `anndata.experimental.read_lazy` leaves even `.uns` on disk."""
     if hasattr(value, "to_memory"):
-        return value.to_memory()
+        return to_memory(value)
     if isinstance(value, Mapping):
         return {name: loaded(item) for name, item in value.items()}
-    return value.compute() if hasattr(value, "dask") else value
+    return computed(value) if is_lazy(value) else value

@@ -49,7 +49,7 @@ def cluster_cells(
     gene_symbols
         The column of `.var` in which to look gene names up.
     check_log
-        Refuse values that are plainly not on a log scale.
+        Refuse values that are plainly not on one log scale, and genes that were filled in with zeros.
     key_added
         The key of the result. An earlier clustering or fit under it is replaced.
     copy

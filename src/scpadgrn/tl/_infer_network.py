@@ -65,11 +65,11 @@ def infer_network(
         The layer to use instead of `.X`.
     mask_var
         The genes to model: a mask, a boolean column of `.var`, or names. By default `.var["highly_variable"]` if it
-        exists. `None` is all genes.
+        exists, and all the `regulators`. `None` is all genes.
     mask_obs
         The cells to use: a mask, or a boolean column of `.obs`.
     regulators
-        The modelled genes that may regulate others, given like `mask_var`. By default all.
+        The genes that may regulate others, given like `mask_var`. By default all modelled genes.
     prior
         Known edges: a table or a file, as :func:`scpadgrn.io.read_edges` takes them. Their signs are not used.
     prior_mode
@@ -88,7 +88,7 @@ def infer_network(
     criterion
         How "paper" tunes: by cross-validation, or by the paper's BIC.
     check_log
-        Refuse values that are plainly not on a log scale.
+        Refuse values that are plainly not on one log scale, and genes that were filled in with zeros.
     rng
         The seed of the shuffles that set the penalties and the threshold for calls.
     n_jobs
@@ -127,7 +127,14 @@ def infer_network(
         raise ValueError(f"method must be 'transport' or 'paper', not {method!r}.")
     if solver != "exact" and (method != "paper" or prior is not None):
         raise ValueError(f"solver={solver!r} reproduces the paper: it needs method='paper' and no prior.")
+    if criterion != "cv" and (method != "paper" or None not in (alpha, beta)):
+        raise ValueError(
+            f"criterion={criterion!r} would be ignored: it needs method='paper' and alpha or beta left to be tuned. "
+            "Leave it out."
+        )
     adata, seed = writable(adata, copy), as_seed(rng)
+    if method == "paper" and seed != 0:
+        logger.warning("rng= has no effect on method='paper', which draws nothing at random.")
     check_key(adata, key_added)
     with pools(n_jobs, client) as (readers, pool):
         course = read_course(
