@@ -17,7 +17,6 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from scpadgrn._model.cluster import cut_along_pseudotime
 
 import scpadgrn as spg
 from scpadgrn._data import matrix
