@@ -1,16 +1,17 @@
 import shutil
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 import scpadgrn as spg
+from scpadgrn._data.store import write_result
 
 FLAGS = "disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync"
 MARKUP = "</script><b>"
-EDGES = (
-    "cy.edges().map(e => [e.source().data('name'), e.target().data('name'), e.style('target-arrow-shape')].join(' '))"
-)
+FORMULA = '=SUM(1,"α")'
 
 
 @pytest.fixture(scope="module")
@@ -25,16 +26,23 @@ def browser():
 @pytest.fixture
 def load(browser, tmp_path):
     """Open a page offline. It may raise no error and request nothing but itself."""
-    page, path, problems = browser.new_page(offline=True), tmp_path / "network.html", []
+    page, path, problems = (
+        browser.new_page(offline=True, viewport={"width": 700, "height": 760}),
+        tmp_path / "network.html",
+        [],
+    )
     page.on("pageerror", problems.append)
-    page.on("request", lambda request: request.url == path.as_uri() or problems.append(request.url))
+    page.on(
+        "request",
+        lambda request: request.url.startswith((tmp_path.as_uri(), "blob:", "data:")) or problems.append(request.url),
+    )
 
     def open_page(adata, inline=False, **options):
         media = spg.pl.explore(adata, path, **options)
         if inline:
             path.write_text('<meta charset="utf-8">' + media._repr_html_(), "utf-8")
         page.goto(path.as_uri())
-        return page
+        return page.frames[-1] if inline else page
 
     yield open_page
     page.close()
@@ -47,53 +55,239 @@ def adata(fitted):
     stack[:, 1, 0] = [3, -0.5]
     stack[:, 2, 1] = [-2, 0]
     stack[:, 3, 2] = [0, 1]
-    return fitted(stack, [MARKUP, "Sox2", "$data", "<!--"], labels=["<i>", "1", "2"])
+    return fitted(stack, [MARKUP, "Sox2", "$data", FORMULA], labels=["<i>", "-1", "2"])
 
 
-def test_slider_and_filter(load, adata):
+@pytest.fixture
+def hub(fitted):
+    """g0 has 250 strong targets and 3 weak regulators."""
+    stack = np.zeros((1, 254, 254))
+    stack[0, 1:251, 0] = np.linspace(9, 1, 250)
+    stack[0, 0, 251:] = [0.3, -0.2, 0.1]
+    return fitted(stack)
+
+
+def drawn(page):
+    return sorted(page.locator("#network [data-pair] title").all_text_contents())
+
+
+def listed(page, section="edges"):
+    return page.locator(f"#{section} button span").all_text_contents()
+
+
+def boxes(page, selector):
+    return page.eval_on_selector_all(selector, "all => all.map(one => one.getBoundingClientRect().toJSON())")
+
+
+def click_on(page, selector):
+    (box,) = boxes(page, selector)
+    page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+
+
+def saved(frame, button):
+    with getattr(frame, "page", frame).expect_download() as download:
+        frame.click(button)
+    return download.value.path()
+
+
+def test_the_slider_moves_through_time_on_one_layout(load, adata):
     page = load(adata, reference=pd.DataFrame({"source": ["Sox2"], "target": ["$data"]}))
-    assert page.evaluate(EDGES) == [f"{MARKUP} Sox2 triangle", "Sox2 $data tee"]
-    assert page.evaluate("cy.edges('[?confirmed]').map(e => e.source().data('name'))") == ["Sox2"]
-    places = page.evaluate("cy.nodes().map(n => n.position())")
+    assert drawn(page) == [f"{MARKUP} → Sox2", "Sox2 ⊣ $data"]
+    assert page.text_content("#network g[data-pair]:has(.tee):has([stroke='#D4D4D4'])") == "Sox2 ⊣ $data"
+    assert page.locator("#network [stroke='#D4D4D4']").count() == 1
+
+    def centres():
+        return [[b["x"] + b["width"] / 2, b["y"] + b["height"] / 2] for b in boxes(page, "#network g[data-gene] rect")]
+
+    places = centres()
     page.fill("#time", "1")
-    assert page.evaluate(EDGES) == ["$data <!-- triangle", f"{MARKUP} Sox2 tee"]
-    assert page.evaluate("cy.nodes().map(n => n.position())") == places
-    page.fill("#score", "50")
-    assert page.evaluate(EDGES) == ["$data <!-- triangle"]
-    assert (page.inner_text("#cutoff"), page.inner_text("#status")) == ("1", "Strongest 1 of 2 edges")
+    assert drawn(page) == [f"$data → {FORMULA}", f"{MARKUP} ⊣ Sox2"]
+    np.testing.assert_allclose(centres(), places, atol=0.01)
+
+
+def test_an_edge_that_slips_in_rank_stays_and_sizes_keep_one_scale(load, fitted):
+    stack = np.zeros((2, 200, 200))
+    stack[:, 1:4, 0] = 1
+    stack[1, 5:, 4] = 2
+    page, seen = load(fitted(stack)), []
+    for t in "01":
+        page.fill("#time", t)
+        edge = "#network [data-pair]:has(title:text-is('g0 → g1')) path:nth-of-type(2)"
+        seen.append([boxes(page, "g[data-gene='0'] rect")[0]["width"], page.get_attribute(edge, "stroke-width")])
+        assert {"g0 → g1", "g0 → g2", "g0 → g3"} <= set(drawn(page))
+    assert seen[0] == seen[1]
 
 
 def test_search_and_history_keep_names_as_text(load, adata):
     page = load(adata)
-    page.fill("#search", MARKUP.upper())
-    assert page.evaluate(EDGES) == [f"{MARKUP} Sox2 triangle"]
-    point, box = page.evaluate("cy.edges()[0].renderedMidpoint()"), page.locator("#network").bounding_box()
-    page.mouse.click(box["x"] + point["x"], box["y"] + point["y"])
+    page.fill("#search", f" {MARKUP.upper()} ")
+    assert drawn(page) == [f"{MARKUP} → Sox2"]
+    click_on(page, "#network .arrow")
     assert page.inner_text("#edge") == f"{MARKUP} on Sox2"
-    cells = page.locator("#rows td").all_inner_texts()
-    assert cells == ["time <i> → 1", "3", "", "3", "yes", "time 1 → 2", "-0.5", "", "0.5", "yes"]
-    assert page.locator("aside b, i").count() == 0
-    page.fill("#search", "absent")
-    assert "No gene matches" in page.inner_text("#status")
-    page.fill("#search", "")
-    assert len(page.evaluate(EDGES)) == 2
+    cells = page.locator("#rows td").all_text_contents()
+    assert cells == ["<i> → -1", "3", "3", "yes", "-1 → 2", "-0.5", "0.5", "yes"]
+    assert page.locator("b, header i, aside i, svg i").count() == 0
+    click_on(page, "#network text:text-is('Sox2')")
+    assert (page.input_value("#search"), len(drawn(page))) == ("Sox2", 2)
+    page.click("#all")
+    assert page.inner_text("#status") == "2 edges in this interval."
 
 
-def test_inline_in_a_notebook(load, adata):
-    frame = load(adata, inline=True).frame_locator("iframe")
+@pytest.mark.parametrize("inline", [False, True])
+def test_the_view_is_saved(load, adata, inline):
+    page = load(adata, inline=inline)
+    page.fill("#time", "1")
+    svg = ElementTree.parse(saved(page, "#svg")).getroot()
+    texts = {text.text for text in svg.findall(".//{*}text")}
+    assert {MARKUP, FORMULA, "time -1 → 2", "Activation", "Repression", "Score 3", "Degree 2"} <= texts
+
+    pixels = np.asarray(Image.open(saved(page, "#png")).convert("RGB"))
+    assert pixels.shape[1::-1] == (3 * int(svg.get("width")), 3 * int(svg.get("height")))
+    for part in np.split(pixels, [3 * int(svg.findall("{*}svg")[1].get("y"))]):  # the network, and its legend
+        assert all((part == colour).all(axis=2).any() for colour in ([213, 94, 0], [0, 114, 178]))
+
+    table = pd.read_csv(saved(page, "#csv"), dtype={"start": str})
+    assert table[["start", "source", "target", "weight"]].to_numpy().tolist() == [
+        [" -1", "$data", f" {FORMULA}", 1],
+        [" -1", MARKUP, "Sox2", -0.5],
+    ]
+
+
+def test_an_absent_gene_draws_no_other(load, fitted):
+    page = load(fitted(np.ones((1, 5, 5)), ["SOX11", "SOX2", "MYCN", "Tbx", "TBX"]))
+    for text, near in {"SOX1": ["SOX11", "SOX2"], "myc": ["MYCN"], "tbx": ["TBX", "Tbx"], "GATA6": []}.items():
+        page.fill("#search", "SOX11")
+        page.fill("#search", text)
+        assert page.inner_text("#status") == f"“{text}” is not among the 5 genes of this network."
+        assert (drawn(page), page.locator("#near button").all_inner_texts()) == ([], near)
+    page.fill("#search", "MYC")
+    page.click("#near button")
+    assert page.inner_text("#status") == "MYCN has 8 edges in this interval."
+
+
+def test_all_of_a_hubs_regulators_and_targets_are_reachable(load, hub):
+    page = load(hub)
+    assert page.inner_text("#status") == "253 edges in this interval. The picture draws 80."
+    page.fill("#search", "g0")
+    assert listed(page, "regulators") == ["g251 → g0", "g252 ⊣ g0", "g253 → g0"]
+    assert set(listed(page, "regulators")) < set(drawn(page))
+    page.click("#targets .more")
+    assert listed(page, "targets") == [f"g0 → g{i}" for i in range(1, 251)]
+    assert "g0 → g250" not in drawn(page)
+    page.locator("#targets button").last.click()
+    assert "g0 → g250" in drawn(page)
+    table = pd.read_csv(saved(page, "#csv"))
+    assert (len(table), table["drawn"].sum()) == (253, len(drawn(page)))
+
+
+@pytest.mark.parametrize("options", [{"genes": ["g1", "g2"]}, {"max_edges": 1}])
+def test_a_subset_says_so(load, hub, options):
+    page = load(hub, **options)
+    assert "253 edges in this interval. This page is a subset" in page.inner_text("#status")
+    page.fill("#search", "g2")
+    assert page.inner_text("#status") == "g2 has 1 edge in this interval. This page is a subset, and holds 0."
+
+
+def test_evidence_is_shown_and_filtered(load, fitted):
+    stack, qvalue, direction = np.zeros((1, 4, 4)), np.ones((4, 4)), np.ones((4, 4))
+    stack[0, 1:, 0], qvalue[1:, 0], direction[1:, 0] = [3, 2, 1], [0.04, 0.01, 1e-60], [0.9, 0.6, 1]
+    adata = fitted(stack, qvalue=qvalue, direction=direction)
+    table = pd.DataFrame({"interval": 0, "source": "g0", "target": ["g1", "g2", "g3"], "confidence": [1, 0.9, 0.2]})
+    write_result(adata, "dgrn", "stability", {"edges": table}, {})
+    page, edges = load(adata), np.array(["g0 → g1", "g0 → g2 (?)", "g0 → g3"])
+    assert page.locator("#network [data-pair]:has([stroke-dasharray])").all_text_contents() == [edges[1]]
+    assert "Direction unsure" in page.text_content("#legend")
+    for name, limit, kept in ("qvalue", "0.01", [1, 2]), ("direction", "0.9", [0, 2]), ("confidence", "0.9", [0, 1]):
+        page.fill(f"#{name}", limit)
+        assert drawn(page) == listed(page) == edges[kept].tolist()
+        assert "The filters keep 2." in page.inner_text("#status")
+        page.fill(f"#{name}", "")
+    page.locator("#edges button").nth(1).click()
+    assert page.inner_text("#evidence") == "q = 0.01, direction 0.6 (unsure)"
+    assert page.locator("#rows td").all_text_contents() == ["0 → 1", "2", "2", "0.9", "yes"]
+    columns = ["source", "target", "weight", "score", "qvalue", "direction", "confidence"]
+    table = pd.read_csv(saved(page, "#csv"), float_precision="round_trip")
+    assert table[columns].to_dict() == spg.get.edges(adata)[columns].to_dict()
+    page.click("text=Help")
+    assert {"q", "Confidence", "Direction", "Score"} <= set(page.locator("dt:visible").all_inner_texts())
+
+
+def test_evidence_that_a_fit_lacks_is_not_offered(load, adata):
+    page = load(adata, color=None)
+    page.click("text=Help")
+    assert page.locator("[data-needs]:visible, [stroke-dasharray]").count() == 0
+
+
+def test_the_cutoff_holds_through_a_search(load, hub):
+    page = load(hub)
+    page.fill("#score", "50")
+    cutoff, kept = page.inner_text("#cutoff"), listed(page)
+    assert 1 < len(kept) == (spg.get.edges(hub)["score"] >= float(cutoff)).sum() < 250
+    page.fill("#search", "g250")
+    assert (page.inner_text("#cutoff"), drawn(page)) == (cutoff, [])
+    page.fill("#score", "100")
+    page.fill("#search", "g0")
+    assert drawn(page) == ["g0 → g1"]
+
+
+def test_the_controls_agree_with_the_view_after_back(load, adata, tmp_path):
+    page = load(adata)
+    for control, value in {"#time": "1", "#score": "30", "#search": "$data"}.items():
+        page.fill(control, value)
+    (tmp_path / "other.html").write_text("")
+    page.goto((tmp_path / "other.html").as_uri())
+    page.go_back()
+    page.wait_for_timeout(200)  # the browser restores controls after the page has loaded
+    before = page.inner_text("body")
+    page.dispatch_event("#time", "input")
+    assert page.inner_text("body") == before
+
+
+def test_a_narrow_frame_stays_legible(load, fitted):
+    rng, stack = np.random.default_rng(0), np.zeros((3, 1000, 1000))
+    stack[:, rng.integers(1000, size=3000), rng.integers(60, size=3000)] = rng.normal(size=3000) * 1e-3
+    labels = [f"{day}_days_after_the_withdrawal_of_LIF_with_retinoic_acid" for day in range(4)]
+    adata = fitted(stack, [f"GENE{i}" for i in range(1000)], labels=labels)
+    frame = load(adata, inline=True)
     frame.locator("#edges button").first.click()
-    assert frame.locator("#edge").inner_text() == f"{MARKUP} on Sox2"
+    names = boxes(frame, "#network text")
+    assert len(names) > 0.8 * frame.locator("#network g[data-gene]").count()
+    assert min(box["height"] for box in names) >= 11
+    ends = np.array([[box[side] for side in ("left", "top", "right", "bottom")] for box in names])
+    assert (np.minimum(ends[:, None, 2:], ends[:, 2:]) - np.maximum(ends[:, None, :2], ends[:, :2]) > 1).all(
+        2
+    ).sum() == len(names)
+    assert max(box["right"] for box in boxes(frame, "td, th, input, output, button, #legend text")) <= frame.evaluate(
+        "innerWidth"
+    )
+    assert frame.eval_on_selector_all("html, #history", "all => all.every(one => one.scrollWidth <= one.clientWidth)")
+    assert frame.evaluate("document.documentElement.scrollHeight <= innerHeight")
 
 
-def test_search_reaches_genes_beyond_the_overview(load, fitted):
-    stack = np.random.default_rng(0).normal(size=(1, 90, 90))
-    stack[0, 7] *= 1e-9
-    stack[0, :, 7] *= 1e-9
-    page = load(fitted(stack))
-    assert page.inner_text("#status") == "Strongest 120 of 8,010 edges"
-    page.fill("#search", "g7")
-    assert page.inner_text("#status") == "Strongest 40 of 178 edges of g7"
+def test_the_view_is_fitted_and_a_selection_dismissed(load, adata):
+    page = load(adata)
+    home = boxes(page, "#network g[data-gene]")
+    page.click("#closer")
+    zoomed = boxes(page, "#network g[data-gene]")
+    page.drag_and_drop("#network", "#network", source_position={"x": 9, "y": 9}, target_position={"x": 59, "y": 9})
+    assert [box["x"] - 50 for box in boxes(page, "#network g[data-gene]")] == pytest.approx(
+        [box["x"] for box in zoomed], abs=0.01
+    )
+    assert zoomed != home
+    page.click("#fit")
+    assert boxes(page, "#network g[data-gene]") == home
+    for dismiss in (
+        lambda: page.click("#dismiss"),
+        lambda: page.keyboard.press("Escape"),
+        lambda: page.click("#network", position={"x": 5, "y": 5}),
+    ):
+        page.locator("#edges button").first.click()
+        assert page.is_visible("#history")
+        dismiss()
+        assert not page.is_visible("#history")
 
 
 def test_no_edges(load, fitted):
-    assert load(fitted(np.zeros((1, 3, 3)))).inner_text("#status") == "0 edges"
+    page = load(fitted(np.zeros((1, 3, 3))))
+    page.fill("#score", "50")
+    assert page.inner_text("#status") == "0 edges in this interval."

@@ -9,8 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.text import Text
 from PIL import Image
+from scipy.stats import binom
 
 import scpadgrn as spg
+from scpadgrn._data.store import write_result
 from scpadgrn.pl._style import ACCENT, ACTIVATION, REPRESSION
 
 ONE_PANEL = ["dgie", "differential_network", "edge_dynamics", "regulator_activity", "clusters", "tuning", "convergence"]
@@ -42,7 +44,7 @@ def part(ax, name):
 
 
 def labels(ax):
-    return [text for text in ax.texts if text.get_bbox_patch()]
+    return [text for text in ax.texts if text.get_bbox_patch() and text.get_gid() != "tag"]
 
 
 def words(figure):
@@ -61,7 +63,7 @@ def test_heads_show_direction_and_sign(fitted):
     stack = np.zeros((1, 3, 3))
     stack[0, 1, 0], stack[0, 2, 1] = 1, -1
     reference = pd.DataFrame({"source": ["g0", "g2"], "target": ["g1", "g1"]})
-    ax = spg.pl.network(fitted(stack), interval=0, highlight="g2", reference=reference)
+    ax = spg.pl.network(fitted(stack), interval=0, highlight="g2", color=None, reference=reference)
     nodes, heads = part(ax, "genes"), part(ax, "heads")
     arrow, tee = (path.vertices[:4] for path in heads.get_paths())
     nearest = [np.linalg.norm(nodes.get_offsets() - head.mean(0), axis=1).argmin() for head in (arrow, tee)]
@@ -105,6 +107,94 @@ def test_subnetworks_and_the_strongest_edges(fitted):
     assert drawn("g1", neighbors=True) == ({"g0", "g1", "g2"}, 2)
     assert drawn("g3", neighbors=True, max_edges=1) == ({"g3", "g4"}, 1)
     assert "strongest 1 of 2 edges" in words(plt.gcf())
+
+
+def test_a_hub_that_slips_in_rank_does_not_switch_off(fitted):
+    stack = np.zeros((3, 8, 8))
+    stack[:, 1:4, 0] = 2  # steady
+    stack[1:, 5:8, 4] = [[3], [1]]  # absent, stronger, weaker
+    figure = spg.pl.network(fitted(stack), max_edges=4)
+    edges = [len(part(ax, "edges").get_segments()) for ax in figure.axes]
+    assert edges == [2, 4, 4]
+    assert all("g0" in {text.get_text() for text in labels(ax)} for ax in figure.axes)
+    assert "4 of 6 edges" in words(figure)
+    widths = [sorted(set(part(ax, "edges").get_linewidths())) for ax in figure.axes]
+    assert widths[2][0] < widths[0][0] == widths[1][0] == widths[2][1] < widths[1][1]  # scores 1, 2 and 3
+
+
+def test_genes_are_coloured_by_their_change_in_expression(fitted):
+    stack = np.zeros((2, 3, 3))
+    stack[:, 1:, 0] = 1
+    means = np.array([[0, 5, 9], [1, 4, 9], [2, 3, 9]], float)  # rising, falling, steady
+    adata = fitted(stack, clusters=means[:, :, None] + [-1, 1])
+    figure = spg.pl.network(adata)
+    early, late = (part(ax, "genes").get_facecolor() for ax in figure.axes)
+    np.testing.assert_allclose([early, late], plt.get_cmap("PRGn_r")([[0.7, 0.3, 0.5], [0.9, 0.1, 0.5]]))
+    assert "≥ +2" in words(figure)
+    np.testing.assert_array_equal(part(spg.pl.network(adata, interval=0), "genes").get_facecolor(), early)
+
+
+@pytest.mark.parametrize("known", [True, False])
+def test_an_unsure_direction_is_shown_as_such(fitted, known):
+    stack, direction = np.zeros((2, 3, 3)), np.full((3, 3), 0.9)
+    stack[1, 1, 0], stack[1, 2, 1], direction[2, 1] = 2, -1, 0.89
+    adata = fitted(stack, **({"direction": direction} if known else {}))
+    spg.tl.differential_network(adata)
+    for ax in spg.pl.network(adata, interval=1), spg.pl.differential_network(adata, "gained"):
+        assert [dashes is not None for _, dashes in part(ax, "edges").get_linestyle()] == [False, known]
+        assert [to_hex(fill) == "#ffffff" for fill in part(ax, "heads").get_facecolor()] == [False, known]
+        assert ("Direction unsure" in words(ax.figure)) == known
+    rows = [text.get_text() for text in spg.pl.edge_dynamics(adata).get_yticklabels()]
+    assert rows == ["g0 → g1", "g1 ⊣ g2" + " (?)" * known]
+
+
+def test_stability_names_edges_with_their_signs(fitted):
+    stack = np.zeros((2, 4, 4))
+    stack[:, 1:, 0] = [[3, -2, 1], [3, -2, -1]]
+    adata = fitted(stack)
+    table = pd.DataFrame({"interval": -1, "source": "g0", "target": ["g1", "g2", "g3"], "confidence": [0.5, 1, 0.7]})
+    write_result(adata, "dgrn", "stability", {"edges": table}, {})
+    with plt.rc_context({"font.family": "DejaVu Serif"}):
+        figure = spg.pl.stability(adata)
+        assert_unclipped(figure)
+    assert [text.get_text() for text in figure.axes[1].get_yticklabels()] == ["g0 ⊣ g2", "g0 →/⊣ g3", "g0 → g1"]
+
+
+def test_intervals_are_told_apart_without_colour(fitted):
+    stack = np.zeros((9, 10, 10))
+    stack[range(9), range(1, 10), 0] = 1
+    adata = fitted(stack)
+    spg.tl.differential_network(adata)
+    ax = spg.pl.differential_network(adata)
+    tags = [text for text in ax.texts if text.get_gid() == "tag"]
+    nodes = part(ax, "genes").get_offsets()
+    for tag, curve in zip(tags, part(ax, "edges").get_segments(), strict=True):
+        assert np.linalg.norm(curve - tag.get_position(), axis=1).min() == 0
+        assert np.linalg.norm(nodes - curve[-1], axis=1).argmin() == int(tag.get_text()) + 1
+    assert "4: 4 → 5" in words(ax.figure)
+
+
+def test_two_confirmed_edges_look_like_few(fitted):
+    stack = np.zeros((1, 101, 101))
+    stack[0, 1:, 0] = 1
+    adata = fitted(stack)
+    spg.tl.evaluate(adata, pd.DataFrame({"source": "g0", "target": ["g1", "g2"]}))
+    figure = spg.pl.evaluation(adata)
+    assert {ax.get_xlim() for ax in figure.axes} == {(0, 1)}
+    assert [bar.get_width() for bar in figure.axes[3].patches] == [0.02, 0.02]
+    low, high = part(figure.axes[3], "interval").get_segments()[0][:, 0]
+    np.testing.assert_allclose([binom.sf(1, 100, low), binom.cdf(2, 100, high)], 0.025)
+    assert "2 of 100" in words(figure)
+
+
+def test_dgie_titles_fit(analysed):
+    adata = analysed()
+    spg.tl.dgie(adata, {"W" * 60 + str(i): adata.var_names[i : i + 5] for i in range(3)}, n_random=50)
+    figure = spg.pl.dgie(adata)
+    figure.draw_without_rendering()
+    boxes = [ax.title.get_window_extent() for ax in figure.axes]
+    assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+    assert boxes[-1].x1 <= figure.bbox.x1
 
 
 def test_the_picture_does_not_depend_on_gene_order(analysed):
@@ -160,7 +250,8 @@ def test_resampled_ranges_are_drawn_if_present(analysed, monkeypatch):
 
 def test_heat_maps_show_the_weights(analysed):
     adata = analysed()
-    edges = spg.get.edges(adata).assign(edge=lambda e: e["source"] + " → " + e["target"], size=lambda e: e.weight.abs())
+    edges = spg.get.edges(adata).assign(size=lambda e: e.weight.abs())
+    edges["edge"] = edges["source"] + np.where(edges["weight"] > 0, " → ", " ⊣ ") + edges["target"]
     for plot, rows, values in (spg.pl.edge_dynamics, "edge", "weight"), (spg.pl.regulator_activity, "source", "size"):
         ax = plot(adata)
         expected = edges.pivot_table(values, rows, "interval", "sum", fill_value=0)
@@ -193,6 +284,8 @@ def test_animation(analysed, tmp_path):
         ({"genes": ["x"]}, "None of"),
         ({"max_edges": 0}, "at least 1"),
         ({"ncols": 0}, "ncols"),
+        ({"max_edges": 2.5}, "whole number"),
+        ({"color": "red"}, "expression"),
     ],
 )
 def test_bad_input_leaves_no_figure(analysed, options, message):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
 from .._model.network import pair_codes
@@ -28,6 +29,9 @@ class Subnetwork:
     """Intervals × pairs, like `score` and `called`."""
     score: np.ndarray
     called: np.ndarray
+    qvalue: np.ndarray
+    """Each pair's; NaN, like `direction`, if the fit has none."""
+    direction: np.ndarray
     confirmed: np.ndarray
     """Whether the reference lists the pair."""
     chance: np.ndarray
@@ -35,8 +39,17 @@ class Subnetwork:
 
     def keep(self, pairs: np.ndarray) -> "Subnetwork":
         """Only these pairs."""
-        by_pair = ("source", "target", "weight", "score", "called", "confirmed", "chance")
+        by_pair = ("source", "target", "weight", "score", "called", "qvalue", "direction", "confirmed", "chance")
         return replace(self, **{name: getattr(self, name)[..., pairs] for name in by_pair})
+
+    def locate(self, edges: pd.DataFrame) -> np.ndarray:
+        """The pair in each row of a table of `source` and `target`, or −1."""
+        pairs = pd.MultiIndex.from_arrays([self.genes[self.source], self.genes[self.target]])
+        return pairs.get_indexer(pd.MultiIndex.from_frame(edges[["source", "target"]]))
+
+    def direction_of(self, edges: pd.DataFrame) -> np.ndarray:
+        """The direction of each row of such a table, or NaN."""
+        return np.append(self.direction, np.nan)[self.locate(edges)]
 
 
 def read_subnetwork(
@@ -63,7 +76,7 @@ def read_subnetwork(
     if reference is not None:
         known = match_edges(adata, ids, reference, gene_symbols=gene_symbols)[["source", "target"]].to_numpy().T
 
-    codes = pair_codes(source, target)
+    codes, unknown = pair_codes(source, target), np.full(len(pairs), np.nan)
     everything = Subnetwork(
         genes=ids.to_numpy(object),
         names=display_names(adata, ids, gene_symbols),
@@ -73,6 +86,8 @@ def read_subnetwork(
         weight=network.weight[:, pairs],
         score=network.score[:, pairs],
         called=network.called[:, pairs],
+        qvalue=unknown if network.qvalue is None else network.qvalue[pairs],
+        direction=unknown if network.direction is None else network.direction[pairs],
         confirmed=np.isin(codes, pair_codes(*known)),
         chance=np.bincount(known[0], minlength=len(ids))[source] / max(len(ids) - 1, 1),
     )

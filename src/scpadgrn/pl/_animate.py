@@ -14,6 +14,7 @@ from ..get._drawing import Edges, Genes, read_subnetwork
 from ._graph import ROOM
 from ._media import Media
 from ._network import interval_titles, marked_genes, network_legend, network_scene
+from ._shading import Color, read_shading
 
 DPI = 130
 
@@ -25,6 +26,7 @@ def animate(
     genes: Genes | None = None,
     neighbors: bool = False,
     highlight: Genes | None = None,
+    color: Color = "expression",
     reference: Edges | None = None,
     max_edges: int | None = None,
     seconds: float = 1.5,
@@ -39,7 +41,7 @@ def animate(
         Data after :func:`scpadgrn.tl.infer_network`.
     path
         A ``.gif`` file to write.
-    genes, neighbors, highlight, reference, max_edges
+    genes, neighbors, highlight, color, reference, max_edges
         As in :func:`network`.
     seconds
         How long each interval is shown.
@@ -63,7 +65,8 @@ def animate(
     if not 0.02 <= seconds <= 600:
         raise ValueError(f"A GIF shows a frame for 0.02 to 600 seconds, not {seconds}.")
     net = read_subnetwork(adata, key, genes, neighbors=neighbors, reference=reference, gene_symbols=gene_symbols)
-    scene = network_scene(net, marked_genes(adata, net, highlight, neighbors, gene_symbols), max_edges, ROOM)
+    marked = marked_genes(adata, net, highlight, neighbors, gene_symbols)
+    scene = network_scene(net, marked, read_shading(adata, key, net, color), max_edges, ROOM)
     figure, (ax,) = scene.canvas(1, 1)
     plt.close(figure)  # a notebook would show it beside the animation
     figure.set(dpi=DPI, facecolor="white")

@@ -68,9 +68,8 @@ def compare_networks(
         right.plot(top[column], y, marker, color=colour)[0]
         for column, marker, colour in zip(("slope", "slope_other"), "os", style.PALETTE, strict=False)
     ]
-    style.name_rows(
-        right, style.edge_names(*(display_names(adata, top[end], gene_symbols) for end in ("source", "target")))
-    )
     style.label_axes(right, x="Slope", title="Surest differences")
+    sources, targets = (display_names(adata, top[end], gene_symbols) for end in ("source", "target"))
+    style.name_rows(right, sources + " → " + targets)
     style.side_legend(right, marks, labels=[style.plain(key), style.plain(other)])
     return figure

@@ -13,6 +13,7 @@ from matplotlib.patches import Patch
 from .. import get
 from ..get._drawing import some, time_key
 from . import _style as style
+from ._labels import text_widths
 
 MAX_SETS = 6
 LEVEL = 0.05
@@ -60,12 +61,15 @@ def dgie(
     if ax is not None and len(names) > 1:
         raise ValueError(f"`ax` holds one set, not {len(names)}. Name one with gene_sets=, or leave out `ax`.")
 
-    width = min(2.6 + 0.25 * table["interval"].nunique(), 6)
+    sets = [table[table["gene_set"] == name] for name in names]
+    # The layout makes no room for a title's width.
+    widest = text_widths(line for rows in sets for line in _title(rows).splitlines()).max() * (style.NORMAL + 1) / 72
+    width = max(min(2.6 + 0.25 * table["interval"].nunique(), 6), widest + 0.9)
     figure, axes = (
         (None, [style.panel(ax, width + 2.2)]) if len(names) == 1 else style.panels(len(names), width, 3.2, 3)
     )
-    for each, name in zip(axes, names, strict=True):
-        _draw(each, table[table["gene_set"] == name], time_key(adata, key))
+    for each, rows in zip(axes, sets, strict=True):
+        _draw(each, rows, time_key(adata, key))
     keys = [
         Line2D([], [], color=style.ACCENT, marker="o", mfc="white", label="Gene set"),
         Line2D([], [], color=style.ACCENT, marker="o", ls="", label=f"Adjusted p ≤ {LEVEL}"),
@@ -83,12 +87,16 @@ def dgie(
     return figure
 
 
-def _draw(ax: Axes, rows: pd.DataFrame, time: str) -> None:
-    first, x, sign = rows.iloc[0], rows["interval"], rows.attrs["sign"]
+def _title(rows: pd.DataFrame) -> str:
+    first = rows.iloc[0]
     trend = f"; trend {style.p_text(first['trend_padj'], 'adj. p')}" if pd.notna(first["trend"]) else ""
     name = fill(first["gene_set"], 38, max_lines=2, placeholder=" …")
-    title = f"{name}\n{first['n_found']} of {first['n_genes']} genes found{trend}"
-    style.label_axes(ax, x=time, y="DGIE" if sign == "all" else f"DGIE of {sign} edges", title=title)
+    return f"{name}\n{first['n_found']} of {first['n_genes']} genes found{trend}"
+
+
+def _draw(ax: Axes, rows: pd.DataFrame, time: str) -> None:
+    x, sign = rows["interval"], rows.attrs["sign"]
+    style.label_axes(ax, x=time, y="DGIE" if sign == "all" else f"DGIE of {sign} edges", title=_title(rows))
     if rows["dgie"].isna().all():
         style.say(ax, "No gene of the set has an edge")
         return

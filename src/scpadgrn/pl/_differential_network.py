@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from .. import get
-from ..get._drawing import display_names
+from ..get._drawing import display_names, read_subnetwork
 from . import _style as style
 from ._graph import Panel, Scene, room, sign_keys
 from ._network import PINNED
@@ -33,7 +33,9 @@ def differential_network(
     key: str = "dgrn",
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the edges that change in one way, coloured by the interval in which they do.
+    """Draw the edges that change in one way, coloured and numbered by the interval in which they do.
+
+    The other marks are those of :func:`network`.
 
     Parameters
     ----------
@@ -71,21 +73,23 @@ def differential_network(
     genes = pd.Index(sorted({*given, *edges["source"].unique(), *edges["target"].unique()}))
     source, target = genes.get_indexer(edges["source"]), genes.get_indexer(edges["target"])
     turn = edges.groupby("interval").cumcount().to_numpy()
-    shown = strongest(source, target, -turn[None], np.ones((1, len(edges)), bool), max_edges, room(ax))[0]
+    shown = strongest(source, target, -turn[None], np.ones((1, len(edges)), bool), max_edges, room(ax))
 
     names = style.interval_names(get.intervals(adata, key=key))
     colours, interval = style.colours(len(names)), edges["interval"].to_numpy()
     confirmed = edges["confirmed"].to_numpy() if "confirmed" in edges else np.zeros(len(edges), bool)
-    panel = Panel(source, target, edges["weight"].to_numpy(), colours[interval], confirmed, shown)
+    unsure = read_subnetwork(adata, key).direction_of(edges) < style.SURE
+    weight, score = edges[["weight", "score"]].to_numpy().T
+    panel = Panel(source, target, weight, score, unsure, colours[interval], confirmed, shown, interval.astype(str))
     marked = genes.isin(given)
     scene = Scene(display_names(adata, genes, gene_symbols), [panel], marked, marked & (len(given) <= PINNED))
 
     present = np.unique(interval[shown])
     present = present[:: -(-len(present) // LEGEND_INTERVALS)]
-    keys = [Line2D([], [], color=colours[t], lw=2, label=style.plain(names[t])) for t in present]
+    keys = [Line2D([], [], color=colours[t], lw=2, label=style.plain(f"{t}: {names[t]}")) for t in present]
     figure = None
     if ax is None:
-        figure, (ax,) = scene.canvas(1, 1, legend_rows=len(keys) + 8)
+        figure, (ax,) = scene.canvas(1, 1, edge_keys=len(keys) + 2)
     scene.draw(ax, 0, TITLES[change], legend_inside=figure is None)
     scene.legend(figure or ax, [*keys, *sign_keys(style.MUTED, style.MUTED)], "Given genes")
     return ax

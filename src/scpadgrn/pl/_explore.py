@@ -8,17 +8,23 @@ from os import PathLike
 from string import Template
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
+from matplotlib.colors import to_hex
 
+from .. import get
 from ..get._drawing import Edges, Genes, Subnetwork, read_subnetwork
 from . import _style as style
+from ._graph import ROOM
 from ._layout import layout
 from ._media import Media
 from ._network import interval_titles, marked_genes, pinned_genes
-from ._select import strongest
+from ._select import best_rank, strongest
+from ._shading import Color, read_shading
 
-OVERVIEW = 150  # genes on show before a search
-ASSETS = {"library": "cytoscape.min.js", "script": "explore.js", "style": "explore.css"}
+SCRIPTS = ("network.js", "picture.js", "save.js", "controls.js")  # each builds on those before
+COLOURS = ("ACTIVATION", "REPRESSION", "CONFIRMED", "ACCENT", "NEUTRAL", "MISSING")
+FRAME = 'title="Network" sandbox="allow-scripts allow-downloads" style="width:100%;height:720px;border:0"'
 
 
 def explore(
@@ -28,14 +34,16 @@ def explore(
     genes: Genes | None = None,
     neighbors: bool = False,
     highlight: Genes | None = None,
+    color: Color = "expression",
     reference: Edges | None = None,
     max_edges: int = 10_000,
     gene_symbols: str | None = None,
     key: str = "dgrn",
 ) -> Media:
-    """Make a page for exploring the network, with a time slider, gene search, a score filter and edges' histories.
+    """Make a page for exploring the network, with a time slider, gene search, filters and edges' histories.
 
-    It is one HTML file that needs no connection. It opens on the strongest edges, and a search shows a gene's own.
+    It is one HTML file that needs no connection. It opens on the strongest edges, and a search shows a gene's
+    regulators and targets. It saves its view as PNG or SVG, and the edges as CSV.
 
     Parameters
     ----------
@@ -43,7 +51,7 @@ def explore(
         Data after :func:`scpadgrn.tl.infer_network`.
     path
         An ``.html`` file to write.
-    genes, neighbors, highlight, reference
+    genes, neighbors, highlight, color, reference
         As in :func:`network`.
     max_edges
         The most edges of each interval that the page holds, by score.
@@ -64,46 +72,77 @@ def explore(
     >>> spg.pl.explore(adata)
     Media(suffix='.html')
     """
+    style.check_count("max_edges", max_edges)
     net = read_subnetwork(adata, key, genes, neighbors=neighbors, reference=reference, gene_symbols=gene_symbols)
-    held = strongest(net.source, net.target, net.score, net.called, max_edges, OVERVIEW).sum(axis=0) > 0
-    data = _packed(net.keep(held)) | {
-        "names": net.names.tolist(),
-        "marked": marked_genes(adata, net, highlight, neighbors, gene_symbols).tolist(),
-        "intervals": interval_titles(adata, key),
-        "totals": net.called.sum(axis=1).tolist(),
-        "heldAll": bool(held.all()),
-        "colours": {
-            name.lower(): getattr(style, name)
-            for name in ("ACTIVATION", "REPRESSION", "CONFIRMED", "ACCENT", "NEUTRAL")
-        },
+    net = net.keep(best_rank(net.score, net.called) < max_edges)
+    overview = strongest(net.source, net.target, net.score, net.called, None, ROOM)
+    edges, intervals = get.edges(adata, key=key), get.intervals(adata, key=key)
+    arrays = _pair_arrays(net, edges) | {
+        "overview": overview,
+        "marked": marked_genes(adata, net, highlight, neighbors, gene_symbols),
+        "degree": _degrees(net, edges),
     }
-    folder = files(__package__) / "assets"
-    parts = {part: (folder / name).read_text("utf-8") for part, name in ASSETS.items()}
-    # No name can end the script element, since no "<" is left in it.
-    page = Template((folder / "explore.html").read_text("utf-8")).substitute(
-        parts, data=json.dumps(data).replace("<", r"\u003c")
-    )
-    frame = '<iframe title="Network" sandbox="allow-scripts" style="width:100%;height:680px;border:0"'
-    media = Media(".html", page.encode(), f'{frame} srcdoc="{escape(page)}"></iframe>')
+    data = {
+        "names": net.names.tolist(),
+        "places": _places(net.keep(overview)),
+        "intervals": interval_titles(adata, key),
+        "times": [style.time_name(label) for label in [intervals["start"].iloc[0], *intervals["end"]]],
+        "totals": np.bincount(edges["interval"], minlength=len(intervals)).tolist(),
+        "sure": style.SURE,
+        "colours": {name.lower(): getattr(style, name) for name in COLOURS},
+    }
+    if shading := read_shading(adata, key, net, color):
+        arrays["shade"] = shading.values.astype("<f4")
+        ramp = [to_hex(colour) for colour in shading.colours(np.linspace(-shading.limit, shading.limit, 65))]
+        data["shading"] = {"limit": shading.limit, "title": shading.title, "ramp": ramp}
+    page = _page(data | {"arrays": {name: _packed(array) for name, array in arrays.items()}})
+    media = Media(".html", page.encode(), f'<iframe {FRAME} srcdoc="{escape(page)}"></iframe>')
     if path is not None:
         media.save(path)
     return media
 
 
-def _packed(net: Subnetwork) -> dict[str, object]:
-    """The pairs as base64 arrays, intervals first, and the places of the genes in the overview."""
-    overview = strongest(net.source, net.target, net.score, net.called, None, OVERVIEW)
-    drawn = net.keep(np.flatnonzero(overview.any(axis=0)))
-    genes = np.union1d([drawn.source, drawn.target], np.flatnonzero(pinned_genes(net)))
+def _pair_arrays(net: Subnetwork, edges: pd.DataFrame) -> dict[str, np.ndarray]:
+    """What is known of the pairs, with only the evidence that the fit has."""
+    arrays = {"source": net.source.astype("<i4"), "target": net.target.astype("<i4")}
+    arrays |= {"weight": net.weight.astype("<f4"), "score": net.score.astype("<f4")}
+    arrays |= {"called": net.called, "confirmed": net.confirmed}
+    arrays |= {name: getattr(net, name).astype("<f8") for name in ("qvalue", "direction") if name in edges}
+    if "confidence" in edges:
+        held = edges.assign(pair=net.locate(edges)).query("pair >= 0")
+        arrays["confidence"] = np.full(net.called.shape, np.nan, "<f4")
+        arrays["confidence"][held["interval"], held["pair"]] = held["confidence"]
+    return arrays
+
+
+def _degrees(net: Subnetwork, edges: pd.DataFrame) -> np.ndarray:
+    """Intervals × genes, in the whole network, so that the page can tell what it lacks."""
+    degree = np.zeros((len(net.called), len(net.genes)), "<i4")
+    for end in "source", "target":
+        np.add.at(degree, (edges["interval"], pd.Index(net.genes).get_indexer(edges[end])), 1)
+    return degree
+
+
+def _places(drawn: Subnetwork) -> list[list[float]]:
+    """Each gene of the overview, with its x and y."""
+    genes = np.union1d([drawn.source, drawn.target], np.flatnonzero(pinned_genes(drawn)))
     xy = layout(len(genes), np.searchsorted(genes, [drawn.source, drawn.target]), np.abs(drawn.weight).max(axis=0))
-    arrays = {
-        "source": net.source.astype("<i4"),
-        "target": net.target.astype("<i4"),
-        "weight": net.weight.astype("<f4"),
-        "score": net.score.astype("<f4"),
-        "called": net.called,
-        "confirmed": net.confirmed,
-        "overview": overview,
-    }
-    places = dict(zip(genes.tolist(), xy.round(4).tolist(), strict=True))
-    return {name: b64encode(array.tobytes()).decode() for name, array in arrays.items()} | {"places": places}
+    return [[gene, x, -y] for gene, (x, y) in zip(genes.tolist(), xy.round(4).tolist(), strict=True)]
+
+
+def _packed(array: np.ndarray) -> dict[str, object]:
+    """A vector, or a matrix with a row for each interval, as the page unpacks it."""
+    columns = array.shape[1] if array.ndim == 2 else None
+    return {"type": array.dtype.name, "columns": columns, "bytes": b64encode(array.tobytes()).decode()}
+
+
+def _page(data: dict) -> str:
+    def asset(name: str) -> str:
+        return (files(__package__) / "assets" / name).read_text("utf-8")
+
+    return Template(asset("explore.html")).substitute(
+        style=asset("explore.css"),
+        script="\n".join(map(asset, SCRIPTS)),
+        sure=style.SURE,
+        data=json.dumps(data).replace("<", r"\u003c"),  # so that no name can end the script element
+    )

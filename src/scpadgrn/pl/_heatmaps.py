@@ -54,11 +54,14 @@ def edge_dynamics(
     net = read_subnetwork(adata, key, genes, neighbors=True, gene_symbols=gene_symbols)
     top = net.keep(np.argsort(-(net.score * net.called).max(axis=0), kind="stable")[:n_edges])
     top = top.keep(np.lexsort([centre_in_time(np.abs(top.weight)), top.weight.sum(axis=0) < 0]))
-    names = style.edge_names(top.names[top.source], top.names[top.target])
-    title = edge_count(len(names), len(net.source)).capitalize()
+    names = top.names[top.source], top.names[top.target]
+    title = edge_count(len(top.source), len(net.source)).capitalize()
+    widest = names[0] + " →/⊣ (?) " + names[1]
     ax = heatmap(
-        adata, key, ax, top.weight, names, title, "Weight (dot: called)", cmap=style.SIGNED, norm=CenteredNorm()
+        adata, key, ax, top.weight, widest, title, "Weight (dot: called)", cmap=style.SIGNED, norm=CenteredNorm()
     )
+    if len(widest):
+        style.name_edges(ax, *names, top.direction, top.weight * top.called)
     ax.plot(*np.nonzero(top.called), "o", ms=3, mfc="black", mec="white", mew=0.5, scalex=False, scaley=False)
     return ax
 

@@ -1,5 +1,7 @@
 """Gene names beside their nodes, clear of each other, of nodes and of heads. Lengths are in points."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -16,9 +18,9 @@ BACKING = {"boxstyle": "round,pad=0.05", "facecolor": "white", "edgecolor": "non
 LEADER = 6  # a name further from its node is tied to it by a line
 
 
-def text_widths(names: np.ndarray) -> np.ndarray:
+def text_widths(names: Iterable[str], weight: str = "normal") -> np.ndarray:
     """Each name's width, for a font of size 1."""
-    font = FontProperties(size=10)
+    font = FontProperties(size=10, weight=weight)
     return np.array([text_to_path.get_text_width_height_descent(name, font, False)[0] / 10 for name in names])
 
 
@@ -26,7 +28,7 @@ def draw_labels(
     ax: Axes,
     names: np.ndarray,
     sizes: np.ndarray,
-    colours: np.ndarray,
+    bold: np.ndarray,
     xy: np.ndarray,
     radius: np.ndarray,
     edges: Arrows,
@@ -36,7 +38,7 @@ def draw_labels(
     heads, lines = edges.heads.reshape(-1, 2), edges.curves[:, 1:-1].reshape(-1, 2)
     placed, placed_half = np.empty((0, 2)), np.empty((0, 2))
     leaders = []
-    for name, size, colour, centre, r in zip(names, sizes, colours, xy, radius, strict=True):
+    for name, size, heavy, centre, r in zip(names, sizes, bold, xy, radius, strict=True):
         half = size / 2
         spots = centre + AROUND * (r + BEYOND[:, None]) + np.clip(AROUND * 2, -1, 1) * half
         clearance = np.linalg.norm(np.maximum(np.abs(spots[:, None] - xy) - half, 0), axis=2) - radius
@@ -58,7 +60,8 @@ def draw_labels(
             spot[1],
             plain(name),
             size=size[1],
-            color=colour,
+            color="black",
+            weight="bold" if heavy else "normal",
             ha="center",
             va="center_baseline",
             bbox=BACKING,

@@ -15,6 +15,7 @@ from ..get._drawing import Edges, Genes, Subnetwork, check_interval, gene_mask, 
 from . import _style as style
 from ._graph import Panel, Scene, room, sign_keys
 from ._select import strongest
+from ._shading import Color, Shading, read_shading
 
 PINNED = 30  # up to this many genes are all drawn, with edges or not
 
@@ -25,6 +26,7 @@ def network(
     *,
     neighbors: bool = False,
     highlight: Genes | None = None,
+    color: Color = "expression",
     reference: Edges | None = None,
     interval: int | Sequence[int] | None = None,
     max_edges: int | None = None,
@@ -35,8 +37,9 @@ def network(
 ) -> Figure | Axes:
     """Draw the called edges, in a panel for each interval on one shared layout.
 
-    Arrows activate and T heads repress. A node's area grows with its degree in that interval's subnetwork, edges
-    that are not drawn included. A panel says when it shows only its strongest edges.
+    Arrows activate and T heads repress. An edge's width grows with its score, and it is dashed if its direction is
+    unsure. A node's area grows with its degree in that interval's subnetwork, edges that are not drawn included.
+    If not all edges fit, the panels share one set of strong ones, and draw each wherever it is called.
 
     Parameters
     ----------
@@ -47,13 +50,17 @@ def network(
     neighbors
         Also draw the edges between `genes` and other genes.
     highlight
-        Genes to colour. With `neighbors`, `genes` by default.
+        Genes to mark with a ring and a bold name. With `neighbors`, `genes` by default.
+    color
+        Colour genes by the change in their mean `"expression"`, from the first time point to the interval's end.
+        With `None`, highlighted genes are dark and the others grey.
     reference
-        Known edges, as a table of `source` and `target` or its path. Those that it lists are underlaid in yellow.
+        Known edges, as a table of `source` and `target` or its path. Those that it lists are underlaid in grey.
     interval
         The interval or intervals to draw, counted from 0. By default, all.
     max_edges
-        The most edges in a panel, by score. By default as many as stay legible, at most 80.
+        The most edges over all panels, taken in turn from each one's best scored. By default as many as stay
+        legible, at most 80.
     ncols
         The most panels in a row. By default the grid is about square.
     gene_symbols
@@ -83,8 +90,11 @@ def network(
     ncols = max(3, int(np.ceil(np.sqrt(len(wanted))))) if ncols is None else ncols
     style.check_count("ncols", ncols)
     net = read_subnetwork(adata, key, genes, neighbors=neighbors, reference=reference, gene_symbols=gene_symbols)
+    shading = read_shading(adata, key, net, color, wanted)
     net = replace(net, weight=net.weight[wanted], score=net.score[wanted], called=net.called[wanted])
-    scene = network_scene(net, marked_genes(adata, net, highlight, neighbors, gene_symbols), max_edges, room(ax))
+    scene = network_scene(
+        net, marked_genes(adata, net, highlight, neighbors, gene_symbols), shading, max_edges, room(ax)
+    )
 
     if ax is not None:
         scene.draw(ax, 0, titles[wanted[0]], legend_inside=True)
@@ -109,14 +119,26 @@ def marked_genes(
     return gene_mask(adata, pd.Index(net.genes), highlight, gene_symbols)
 
 
-def network_scene(net: Subnetwork, marked: np.ndarray, max_edges: int | None, room: int) -> Scene:
+def network_scene(
+    net: Subnetwork, marked: np.ndarray, shading: Shading | None, max_edges: int | None, room: int
+) -> Scene:
     shown = strongest(net.source, net.target, net.score, net.called, max_edges, room)
     colours = to_rgba_array([style.REPRESSION, style.ACTIVATION])
+    unsure = net.direction < style.SURE
     panels = [
-        Panel(net.source[c], net.target[c], w[c], colours[(w[c] > 0).astype(int)], net.confirmed[c], drawn[c])
-        for c, w, drawn in zip(net.called, net.weight, shown, strict=True)
+        Panel(
+            net.source[c],
+            net.target[c],
+            w[c],
+            score[c],
+            unsure[c],
+            colours[(w[c] > 0).astype(int)],
+            net.confirmed[c],
+            shown[c],
+        )
+        for c, w, score in zip(net.called, net.weight, net.score, strict=True)
     ]
-    return Scene(net.names, panels, marked, pinned_genes(net))
+    return Scene(net.names, panels, marked, pinned_genes(net), shading)
 
 
 def pinned_genes(net: Subnetwork) -> np.ndarray:

@@ -5,7 +5,7 @@ from anndata import AnnData
 from matplotlib.figure import Figure
 
 from .. import get
-from ..get._drawing import display_names
+from ..get._drawing import read_subnetwork
 from . import _style as style
 
 
@@ -37,6 +37,7 @@ def stability(adata: AnnData, *, n_edges: int = 30, gene_symbols: str | None = N
     """
     style.check_count("n_edges", n_edges)
     known, called = get.stability(adata, key=key), get.edges(adata, pooled=True, key=key)
+    net = read_subnetwork(adata, key, gene_symbols=gene_symbols)
     times = style.interval_names(get.intervals(adata, key=key))
     top = called.sort_values("confidence", ascending=False, kind="stable").head(n_edges)
     figure, (left, right) = style.panels(2, 3.6 + 0.1 * len(times), max(2.8, 1.3 + 0.16 * len(top)))
@@ -64,9 +65,8 @@ def stability(adata: AnnData, *, n_edges: int = 30, gene_symbols: str | None = N
     values[rows["index"], rows["interval"]] = rows["confidence"]
     style.colour_bar(right.imshow(values, aspect="auto", cmap="Purples", vmin=0, vmax=1), right, "Confidence")
     right.spines[:].set_visible(True)
-    style.name_rows(
-        right, style.edge_names(*(display_names(adata, top[end], gene_symbols) for end in ("source", "target")))
-    )
     style.name_columns(right, times)
     style.label_axes(right, title=f"Surest {len(top)} edges")
+    net = net.keep(net.locate(top))
+    style.name_edges(right, net.names[net.source], net.names[net.target], net.direction, net.weight * net.called)
     return figure

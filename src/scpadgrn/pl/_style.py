@@ -17,13 +17,17 @@ from ..get._drawing import check_count as check_count
 # From the colour-blind-safe palettes of Okabe & Ito and of Paul Tol.
 ACTIVATION = "#D55E00"
 REPRESSION = "#0072B2"
-CONFIRMED = "#F0E442"
+CONFIRMED = "#D4D4D4"  # an underlay with a hue would change that of its edge
 ACCENT = "#332288"
 NEUTRAL = "#CCCCCC"
+MISSING = "#999999"
 MUTED = "#666666"
-PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000")
+PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#000000", "#56B4E9", "#D55E00")
 SIGNED = "RdBu_r"
 ORDERED = "viridis"
+CHANGE = "PRGn_r"  # of genes, in hues that no edge has
+
+SURE = 0.9  # the least `direction` that is drawn as known
 
 # Sizes in points. They are fixed, because figures are sized to hold their text.
 SMALL, NORMAL, LARGE = 8, 9, 11
@@ -44,10 +48,6 @@ def interval_names(table: pd.DataFrame) -> list[str]:
     """Names such as "0 → 12", for the intervals of a table with the columns interval, start and end."""
     rows = table.drop_duplicates("interval").sort_values("interval")
     return [f"{time_name(start)} → {time_name(end)}" for start, end in zip(rows["start"], rows["end"], strict=True)]
-
-
-def edge_names(sources: Iterable[str], targets: Iterable[str]) -> np.ndarray:
-    return np.array([f"{source} → {target}" for source, target in zip(sources, targets, strict=True)], object)
 
 
 def colours(n: int) -> np.ndarray:
@@ -103,9 +103,21 @@ def name_columns(ax: Axes, names: Sequence[str]) -> None:
 def name_rows(ax: Axes, names: Iterable[str]) -> None:
     """Name the y ticks, the first at the top."""
     labels = [plain(name) for name in names]
-    ax.set_yticks(range(len(labels)), labels)
+    # Fonts such as Arial lack "⊣".
+    ax.set_yticks(range(len(labels)), labels, family=[*mpl.rcParams["font.family"], "DejaVu Sans"])
     ax.set_ylim(len(labels) - 0.5, -0.5)
     ax.tick_params(axis="y", length=0)
+
+
+def name_edges(
+    ax: Axes, sources: Iterable[str], targets: Iterable[str], direction: np.ndarray, weight: np.ndarray
+) -> None:
+    """Name the rows after edges. `weight` is intervals × edges, and 0 where not called."""
+    links = np.array(["on", "→", "⊣", "→/⊣"])[(weight > 0).any(axis=0) + 2 * (weight < 0).any(axis=0)]
+    unsure = direction < SURE
+    name_rows(ax, map("{} {} {}{}".format, sources, links, targets, np.where(unsure, " (?)", "")))
+    if unsure.any():
+        ax.set_ylabel("(?): direction unsure", fontsize=SMALL, color=MUTED)
 
 
 def side_legend(ax: Axes, handles: Sequence[Artist] | None = None, **options: Any) -> None:

@@ -1,0 +1,283 @@
+// The network and its legend as SVG. Lengths are pixels, and zooming moves genes without scaling them or their names.
+// All style is in attributes, so that a saved copy looks the same. Users' text is only ever a text node.
+
+const FONT = 11;
+const ROW = FONT + 4;
+const HEAD = 8;
+const LARGEST = 10; // the radius of the best-connected gene
+const BENDS = [0.1, 0.18, 0.03, 0.27, 0.38];
+const MARGIN = { x: 36, y: 24 };
+const TYPE = { "font-family": "sans-serif", "font-size": FONT };
+const INK = "#444";
+
+function shape(tag, attributes, ...children) {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.append(...children);
+  return node;
+}
+
+const ruler = document.createElement("canvas").getContext("2d");
+function textWidth(text, bold) {
+  ruler.font = `${bold ? "bold " : ""}${FONT}px sans-serif`;
+  return ruler.measureText(text).width;
+}
+
+const signColour = (value) => (value > 0 ? colours.activation : colours.repression);
+const edgeWidth = (value) => 0.7 + (2.1 * value) / topScore;
+const radius = (edges) => LARGEST * Math.sqrt(0.15 + (0.85 * edges) / topDegree);
+
+function shadeColour(value) {
+  const { limit, ramp } = data.shading;
+  const place = Math.min(Math.max(value / limit, -1), 1) / 2 + 0.5;
+  return Number.isNaN(value) ? colours.missing : ramp[Math.round(place * (ramp.length - 1))];
+}
+
+function geneFill(t, gene) {
+  if (net.shade) return shadeColour(net.shade[t][gene]);
+  return net.marked[gene] ? colours.accent : colours.neutral;
+}
+
+/** A disc, or with `tall` a pill that reaches that much further up and down. */
+function disc({ x, y, r, tall = 0 }, fill, marked) {
+  const outline = { stroke: marked ? "black" : INK, "stroke-width": marked ? 2.2 : 0.8 };
+  return shape("rect", { x: x - r, y: y - r - tall, width: 2 * r, height: 2 * (r + tall), rx: r, fill, ...outline });
+}
+
+/** An edge is a parabola about this point. `bend` parts it from its reverse. */
+const control = (from, to, bend) => ({
+  x: (from.x + to.x) / 2 + bend * (to.y - from.y),
+  y: (from.y + to.y) / 2 - bend * (to.x - from.x),
+});
+
+function towards(end, via, distance) {
+  const share = distance / (Math.hypot(via.x - end.x, via.y - end.y) || 1);
+  return [end.x + share * (via.x - end.x), end.y + share * (via.y - end.y)];
+}
+
+function pointsAlong(from, to, bend) {
+  const via = control(from, to, bend);
+  const at = (s, axis) => (1 - s) ** 2 * from[axis] + 2 * s * (1 - s) * via[axis] + s ** 2 * to[axis];
+  return Array.from({ length: 15 }, (_, i) => ({ x: at((i + 1) / 16, "x"), y: at((i + 1) / 16, "y") }));
+}
+
+/** The bend that best clears the other genes, since an edge that passes behind one seems to end there. */
+function clearBend(from, to, others) {
+  const grazes = (point) => others.some(({ x, y }) => (x - point.x) ** 2 + (y - point.y) ** 2 < LARGEST ** 2);
+  return cheapest(BENDS, (bend) => pointsAlong(from, to, bend).filter(grazes).length);
+}
+
+/** The first of the options with the lowest cost. */
+function cheapest(options, cost) {
+  const costs = options.map(cost);
+  return options[costs.indexOf(Math.min(...costs))];
+}
+
+/** An edge between the rims of two discs. */
+function arrow(from, to, { colour, width = 1.5, head, dashed, underlay, bend = 0 }) {
+  const via = control(from, to, bend);
+  const off = (end, distance) => towards(end, via, distance);
+  const corners = { arrow: `0,0 ${HEAD},3.8 ${HEAD},-3.8`, tee: "0,5 2.6,5 2.6,-5 0,-5" }[head];
+  const d = `M${off(from, from.r)} Q${via.x},${via.y} ${off(to, to.r + 2 + ({ arrow: HEAD, tee: 2.6 }[head] ?? 0))}`;
+  const line = (stroke, size, more) => shape("path", { d, fill: "none", stroke, "stroke-width": size, ...more });
+  const transform = `translate(${off(to, to.r + 2)}) rotate(${(Math.atan2(via.y - to.y, via.x - to.x) * 180) / Math.PI})`;
+  return [
+    line(underlay ?? "white", width + 6, { "stroke-opacity": underlay ? 1 : 0 }), // takes the clicks too
+    line(colour, width, dashed ? { "stroke-dasharray": "5 3" } : {}),
+    ...(head
+      ? [shape("polygon", { class: head, points: corners, transform, fill: dashed ? "white" : colour, stroke: colour })]
+      : []),
+  ];
+}
+
+/** Draw a scene's `drawn` links in interval `t`. Returns the number of genes in view whose names found no room. */
+function drawNetwork(svg, { scene, drawn, t }, camera, selected) {
+  const [width, height] = [svg.clientWidth, svg.clientHeight];
+  const place = (node) => ({
+    x: width / 2 + camera.x + camera.zoom * node.x * Math.min(width / 2 - MARGIN.x, 0.7 * height),
+    y: height / 2 + camera.y + camera.zoom * node.y * (height / 2 - MARGIN.y),
+    r: radius(degree[t][node.gene]),
+    tall: node.centre ? 4.5 * node.rows * camera.zoom : 0,
+  });
+  const spots = new Map(scene.nodes.map((node) => [node, place(node)]));
+  // Edges meet a pill along its length, so that their heads stay apart.
+  const port = (node, other) => ({ ...spots.get(node), y: spots.get(node).y + spots.get(node).tall * other.y });
+
+  const routes = drawn.map(({ p, from, to }) => {
+    const [start, end] = [port(from, to), port(to, from)];
+    const others = scene.nodes.filter((node) => node !== from && node !== to).map((node) => spots.get(node));
+    return { p, start, end, bend: from.centre || to.centre ? 0 : clearBend(start, end, others) };
+  });
+  const edges = routes.map(({ p, start, end, bend }) => {
+    const look = {
+      colour: signColour(weight[t][p]),
+      width: edgeWidth(score[t][p]),
+      head: weight[t][p] > 0 ? "arrow" : "tee",
+      dashed: unsure(p),
+      underlay: net.confirmed[p] ? colours.confirmed : undefined,
+      bend,
+    };
+    const faded = p !== selected && drawn.some((link) => link.p === selected);
+    const parts = arrow(start, end, look);
+    return shape("g", { "data-pair": p, opacity: faded ? 0.35 : 1 }, shape("title", {}, edgeName(t, p)), ...parts);
+  });
+
+  const linked = new Set(drawn.flatMap(({ from, to }) => [from, to]));
+  const active = (node) => linked.has(node) || node.centre === true;
+  const genes = scene.nodes.map((node) => {
+    const body = disc(spots.get(node), geneFill(t, node.gene), net.marked[node.gene]);
+    return shape(
+      "g",
+      { "data-gene": node.gene, opacity: active(node) ? 1 : 0.25 },
+      shape("title", {}, names[node.gene]),
+      body,
+    );
+  });
+  const { labels, unnamed } = placeNames(spots, routes, active, t, width, height);
+  svg.replaceChildren(shape("g", TYPE, ...edges, ...genes, ...labels));
+  return unnamed;
+}
+
+/** Name the genes in view, the most important first, each at the best place that is clear of genes and names. */
+function placeNames(spots, routes, active, t, width, height) {
+  const box = (x, y, across, up) => ({ left: x - across, right: x + across, top: y - up, bottom: y + up });
+  const meet = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+  const discs = new Map(
+    [...spots].filter(([node]) => active(node)).map(([node, { x, y, r, tall }]) => [node, box(x, y, r, r + tall)]),
+  );
+  const taken = [...discs.values()];
+  const heads = routes.map(({ start, end, bend }) => box(...towards(end, control(start, end, bend), end.r + 5), 4, 4));
+  const lines = routes
+    .flatMap(({ start, end, bend }) => pointsAlong(start, end, bend))
+    .map(({ x, y }) => box(x, y, 0, 0));
+  const cost = (node, option) => {
+    const hits = (boxes, within) => boxes.filter((other) => meet(within, other)).length;
+    const wider = { left: option.left - 5, right: option.right + 5, top: option.top - 5, bottom: option.bottom + 5 };
+    const rivals = [...discs].filter(([other]) => other !== node).map(([, disc]) => disc); // that the name could be taken to mean
+    return 20 * hits(heads, option) + 15 * hits(rivals, wider) + hits(lines, option);
+  };
+  const inView = (b) => b.left >= 0 && b.top >= 0 && b.right <= width && b.bottom <= height;
+  const weigh = (node) =>
+    (4 * !!node.centre + 2 * active(node) + net.marked[node.gene]) * (topDegree + 1) + degree[t][node.gene];
+  const around = [
+    [0, -1],
+    [0, 1],
+    [1, 0],
+    [-1, 0],
+    [1, -1],
+    [-1, -1],
+    [1, 1],
+    [-1, 1],
+  ];
+  const labels = [];
+  let unnamed = 0;
+  for (const [node, { x, y, r, tall }] of [...spots].sort(([a], [b]) => weigh(b) - weigh(a))) {
+    if (!inView(box(x, y, 0, 0))) continue;
+    const bold = node.centre || net.marked[node.gene];
+    const [across, up] = [textWidth(names[node.gene], bold) / 2 + 1, FONT / 2 + 1];
+    const options = (
+      node.side
+        ? [
+            [node.side, 0],
+            [-node.side, 0],
+          ]
+        : around
+    ).map(([dx, dy]) => {
+      const gap = node.side ? LARGEST + 1 : r + (dx && dy ? 0.1 : 2);
+      return box(x + dx * (gap + across), y + dy * (gap + tall + up), across, up);
+    });
+    const clear = options.filter((option) => inView(option) && !taken.some((other) => meet(option, other)));
+    const free = node.side ? clear[0] : cheapest(clear, (option) => cost(node, option));
+    if (!free) {
+      unnamed += active(node);
+      continue;
+    }
+    taken.push(free);
+    const at = {
+      "data-gene": node.gene,
+      x: free.left + 1,
+      y: free.bottom - 2.5,
+      "font-weight": bold ? "bold" : "normal",
+    };
+    const backing = {
+      x: free.left,
+      y: free.top,
+      width: 2 * across,
+      height: 2 * up,
+      rx: 3,
+      fill: "white",
+      opacity: 0.7,
+    };
+    labels.push(
+      shape("rect", { ...backing, "pointer-events": "none" }),
+      shape("text", { ...at, fill: active(node) ? "black" : "#999" }, names[node.gene]),
+    );
+  }
+  return { labels, unnamed };
+}
+
+function edgeName(t, p) {
+  return `${names[source[p]]} ${weight[t][p] > 0 ? "→" : "⊣"} ${names[target[p]]}${unsure(p) ? " (?)" : ""}`;
+}
+
+/** Groups of keys, each a mark and its meaning. */
+function legendKeys() {
+  const edge = (look) => arrow({ x: 0, y: 0, r: 0 }, { x: 26, y: 0, r: 0 }, { colour: INK, ...look });
+  const gene = (r, fill, marked) => [disc({ x: 24 - r, y: 0, r }, fill, marked)];
+  const keys = [
+    [[edge({ colour: colours.activation, head: "arrow" }), "Activation"]],
+    [[edge({ colour: colours.repression, head: "tee" }), "Repression"]],
+    has("direction") && [[edge({ head: "arrow", dashed: true }), "Direction unsure"]],
+    has("confirmed") && [[edge({ underlay: colours.confirmed }), "In the reference"]],
+    [...new Set([scores[0] ?? topScore, topScore])].map((value) => [
+      edge({ width: edgeWidth(value) }),
+      `Score ${number(value)}`,
+    ]),
+    [...new Set([1, topDegree])].map((edges) => [gene(radius(edges), "white"), `Degree ${edges}`]),
+    has("marked") && [[gene(6, net.shade ? "white" : colours.accent, true), "Gene set"]],
+  ];
+  if (net.shade) {
+    const { limit, title } = data.shading;
+    const steps = [
+      [-limit, `≤ −${limit}`],
+      [0, "0"],
+      [limit, `≥ +${limit}`],
+    ];
+    if (net.shade[0].some(Number.isNaN)) steps.push([NaN, "No value"]);
+    keys.push([[[], shorten(title, 300)], ...steps.map(([value, text]) => [gene(6, shadeColour(value)), text])]);
+  }
+  return keys.filter(Boolean);
+}
+
+function shorten(text, width) {
+  const letters = [...text];
+  while (letters.length > 1 && textWidth(letters.join("")) > width) letters.splice(-2, 2, "…");
+  return letters.join("");
+}
+
+/** Lay the keys out in rows. A group starts a new row rather than break. */
+function drawLegend(svg) {
+  const [indent, line] = [12, 23];
+  const markWidth = (mark) => (mark.length ? 29 : 0);
+  const keyWidth = ([mark, text]) => markWidth(mark) + textWidth(text) + 10;
+  let [x, y] = [indent, 15];
+  const makeRoom = (width) => {
+    if (x > indent && x + width > svg.clientWidth) [x, y] = [indent, y + line];
+  };
+  const keys = legendKeys().flatMap((group) => {
+    makeRoom(group.reduce((sum, key) => sum + keyWidth(key), 0));
+    return group.map(([mark, text]) => {
+      makeRoom(keyWidth([mark, text]));
+      const key = shape(
+        "g",
+        { transform: `translate(${x},${y})` },
+        ...mark,
+        shape("text", { x: markWidth(mark), y: 4 }, text),
+      );
+      x += keyWidth([mark, text]);
+      return key;
+    });
+  });
+  svg.setAttribute("height", y + 15);
+  svg.replaceChildren(shape("g", TYPE, ...keys));
+}
