@@ -79,6 +79,61 @@ def test_an_option_that_would_be_ignored_is_refused(adata, options):
         spg.tl.infer_network(adata, "time", **options)
 
 
+@pytest.mark.parametrize(
+    "labels",
+    [
+        "0 min|500 min|1,000 min",
+        "0 min|500 min|1.000 min",
+        "E14.5|E18.5|1w",
+        "24hpf|72hpf|3dpi",
+        "1d 2h|72hpf|5d",
+        "HH5-|HH5|HH6",
+        "1h|24h|>24h",
+        "D.5|D1|D2",
+        "day-0|day-2|day 7",
+        "- 2h|0h|1h",
+        "1h before|2h before|6h before",
+        "12am|3am|6am",
+        "01/02/2024|03/02/2024|01/03/2024",
+    ],
+)
+def test_labels_of_doubtful_order_are_refused(adata, labels):
+    adata.obs["time"] = labels.split("|") * 20
+    assert refused(adata, "Cannot tell the order.*ordered=True")
+
+
+DAMAGE = {
+    "raw counts": (lambda x, counts: counts, "whole numbers"),
+    "one sample of raw counts": (lambda x, counts: np.vstack([counts[:50], x[50:]]), "50 of 200 cells"),
+    "not logged": (lambda x, counts: np.expm1(x), "not on one log scale"),
+    "scaled": (lambda x, counts: x - x.mean(0), "centred"),
+    "filled in": (lambda x, counts: x * (np.arange(30) % 3 > 0), "zero in all 200.*join='inner'"),
+}
+
+
+@pytest.mark.parametrize("time", [0, 3, 5])
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_one_damaged_time_point_is_named(damage, time):
+    adata, (change, cause) = spg.datasets.simulate_cells(), DAMAGE[damage]
+    cells = (adata.obs["time"] == time).to_numpy()
+    adata.X[cells] = change(adata.X[cells], adata.layers["counts"][cells])
+    with pytest.raises(ValueError, match=f"(?=.*at time '{time}).*{cause}"):
+        read_course(adata, "time")
+    assert len(read_course(adata, "time", check_log=False).times) == 6
+
+
+@pytest.mark.parametrize(("n_genes", "start"), [(10, 0), (10, 2), (10, 4), (4, 5)])
+def test_genes_may_be_switched_off(n_genes, start):
+    adata = spg.datasets.simulate_cells(knockout=[f"G{j}" for j in range(n_genes)], knockout_at=start)
+    assert np.count_nonzero(read_course(adata, "time").means[-1] == 0) == n_genes
+
+
+def test_qpcr_values_are_on_a_log_scale(adata):
+    rng = np.random.default_rng(0)
+    adata.X = rng.normal([15, 25, 40, 52], 4, (60, 4)) * (rng.random((60, 4)) < 0.7)
+    assert read_course(adata, "time").take(np.arange(60)).max() > 55
+
+
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
 def test_values_must_be_finite_where_they_are_used(adata, form):
     adata.X[0, :2], adata.X[5, 0] = np.nan, -np.inf
@@ -136,7 +191,7 @@ def test_log_scale_is_told_from_other_scales(depth, n_genes):
 
 
 def test_real_data_on_each_scale(shared):
-    for path in (shared / "benchmark").glob("*.h5ad"):
+    for path in [*shared.glob("benchmark/*.h5ad"), *shared.glob("causal/*.h5ad")]:
         assert len(read_course(ad.read_h5ad(path), "time").times) > 2
     fpkm, counts = (ad.read_h5ad(shared / "real" / name) for name in ("hsmm.h5ad", "semrau626.h5ad"))
     spg.pp.bin_time(counts, "pseudotime", key_added="time")

@@ -4,6 +4,7 @@ import pytest
 from anndata import AnnData
 
 import scpadgrn as spg
+from scpadgrn._data.edge_table import edge_table
 from scpadgrn._data.genes import match_edges, match_genes
 
 EDGES = [["NANOG", "GATA6", -1.0], ["NA", "NKX2-5", 0.5]]
@@ -31,6 +32,11 @@ def file(tmp_path):
         "source,target,weight,refs\nNANOG,GATA6,-1,1;2;3;4\nNA,NKX2-5,0.5,5;6;7;8\n",
         "Edges, 2020\nsource;target;weight\nNANOG\xa0;GATA6;-1,0\nNA;NKX2-5;0,5\n",
         "NANOG,GATA6,-1\nNA,NKX2-5,0.5\n",
+        "TF,Target,Source,weight\nNANOG,GATA6,ChEA,-1\nNA,NKX2-5,TRRUST,0.5\n",
+        "source,target,TF,weight\nNANOG,GATA6,yes,-1\nNA,NKX2-5,no,0.5\n",
+        '"regulatoryGene" "targetGene" "weight"\n"12" "NANOG" "GATA6" -1\n"3" "NA" "NKX2-5" 0.5\n',
+        "source,target,weight,effect\nNANOG,GATA6,1,Repression\nNA,NKX2-5,0.5,Activation\n",
+        '# "An open quote\n#source,target,weight\nNANOG,GATA6,-1\n#SOX2,MYC,1\nNA,NKX2-5,0.5\nNA,GATA6,0\n',
     ],
 )
 def test_edge_files(file, text):
@@ -44,6 +50,71 @@ def test_trrust_as_distributed(file):
     assert table.to_numpy().tolist() == [["A", "B", -1], ["A", "C", 0], ["B", "C", 1]]
 
 
+def pairs(table):
+    return list(table["source"] + ">" + table["target"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "G1\tG2\t1\nG2\tG3\t1\nG1\tG3\t0\nG2\tG1\t0\n",
+        "source,target,weight\nG1,G2,1\nG2,G3,\nG1,G3,0.0\n",
+        "TF,gene,label\nG1,G2,TRUE\nG2,G3,TRUE\nG1,G3,FALSE\n",
+        "Gene1,Gene2,Type\nG1,G2,1\nG2,G3,-1\nG1,G3,0\nG2,G1,0\nG3,G1,0\nG3,G2,0\n",
+        "source,target,sign\nG1,G2,1\nG2,G3,0\n",
+        "source,target,weight\nG1,G2,-1\nG2,G3,0\n",
+        "G1\tG2\tActivation\t1\nG2\tG3\tUnknown\t2\n",
+    ],
+)
+def test_non_edges_are_dropped_but_unknown_signs_are_kept(file, text):
+    table = spg.io.read_edges(file(text))
+    assert pairs(table) == pairs(edge_table(table)) == ["G1>G2", "G2>G3"]
+
+
+def test_listing_the_non_edges_leaves_the_evaluation_alone(fitted):
+    adata = fitted(np.random.default_rng(0).normal(size=(1, 5, 5)))
+    gold = spg.get.edges(adata, pooled=True)[["source", "target"]].assign(weight=[1] * 4 + [0] * 16)
+    found, expected = (spg.get.evaluation(spg.tl.evaluate(adata, table, copy=True)) for table in (gold, gold[:4]))
+    pd.testing.assert_frame_equal(found, expected)
+
+
+def test_lists_of_targets(file):
+    table = pd.DataFrame({"TF": ["A", "B", "C"], "Target_genes": [["B", "C"], ["A"], []]})
+    for edges in (table, file(table.to_csv())):
+        assert pairs(edge_table(edges)) == ["A>B", "A>C", "B>A"]
+    assert len(spg.io.read_edges(file('TF,Target_genes\nA,"' + ", ".join(["GATA6"] * 30_000) + '"'))) == 30_000
+
+
+def test_parquet(tmp_path):
+    peaks = pd.DataFrame({"peak_id": ["p1", "p2"], "gene_short_name": ["C", "A"], "A": [1.0, 0], "B": [0, 1.0]})
+    peaks.to_parquet(tmp_path / "base.parquet")
+    assert pairs(spg.io.read_edges(tmp_path / "base.parquet")) == ["A>C", "B>A"]
+
+
+def test_omnipath_signs_and_complexes(file):
+    path = file(
+        "source\ttarget\tsource_genesymbol\ttarget_genesymbol\tis_stimulation\tis_inhibition\n"
+        "COMPLEX:P1_P2\tP3\tFOS_JUN\tIL6\tTrue\tFalse\nP4\tP1\tIL6_AS\tFOS\t0\t1\nP1\tP2\tFOS\tJUN\t1\t1\n"
+    )
+    adata = AnnData(var=pd.DataFrame(index=["FOS", "JUN", "IL6", "IL6_AS"]))
+    assert match_edges(adata, adata.var_names, path).to_numpy().tolist() == [
+        [0, 1, 0],
+        [0, 2, 1],
+        [1, 2, 1],
+        [3, 0, -1],
+    ]
+
+
+def test_names_that_look_like_comments(file):
+    assert pairs(spg.io.read_edges(file('source,target\n#REF!,A\n"#1",B\n#C,D\n'))) == ["#REF!>A", "#1>B"]
+
+
+def test_a_prior_that_hardly_matches_is_reported(caplog):
+    prior = pd.DataFrame({"source": "G0", "target": [f"G{j}" for j in range(5, 205)]})
+    spg.tl.infer_network(spg.datasets.simulate_cells(n_genes=8, n_cells=30), "time", prior=prior)
+    assert "Only 3 of the table's 200 edges" in caplog.text
+
+
 def test_celloracle_peaks(file):
     table = spg.io.read_edges(file(",peak_id,gene_short_name,A,B\n0,p1,C,1.0,0.0\n1,p2,C,1.0,1.0\n2,p3,A,0.0,0.0\n"))
     assert table.to_numpy().tolist() == [["A", "C"], ["B", "C"]]
@@ -54,6 +125,11 @@ def test_celloracle_peaks(file):
     [
         ("", "source,target"),
         ("target,upstream\nA,B\n", "source,target"),
+        ("upstream,downstream\nA,B\n", "may be a header"),
+        ("Driver,Responder\nSox2,Myc\n", "may be a header"),
+        ("V1,V2\nSox2,Myc\n", "may be a header"),
+        ("source,target,target\nA,B,C\n", "two columns named"),
+        ("source,target,ok\nA,B,1\nA,C,0\n", "name it 'edge'"),
         ("A\tB\t14\t93\n", "Cannot tell regulators from targets"),
         ("source,target\nA,B\nC,\n", "1 edges lack .* row 3"),
         ("source,target,weight\nA,B,strong\n", "'strong' in row 2"),
@@ -74,6 +150,8 @@ def test_unclear_edge_files_are_refused(file, text, message):
         "\ufeffstem cell, early\tna\t SOX2 \tNANOG\tSOX2\r\n\r\nother\tna\tNA\t\t\r\n",
         'Gene sets,,,\r"stem cell, early",x,SOX2,NANOG\r,,,\rother,x,NA,\r',
         "# a, b, c\nstem cell, early;x;SOX2;NANOG\nother;x;NA\n",
+        'stem cell, early\t"Stemness\tSOX2\tNANOG\n"other"\t"A" or 5" B\tNA\n',
+        'source,target,weight\n"stem cell, early",SOX2,1\nother,NA,1\n"stem cell, early",NANOG,-1\n',
         '"stem cell, early" x SOX2 NANOG\nother x NA\n',
     ],
 )

@@ -1,14 +1,18 @@
-"""What is refused: problems that are too large, and values that are missing or not on a log scale."""
+"""What is refused: problems that are too large, and values that are missing, filled in or not on one log scale."""
 
 import numpy as np
 import pandas as pd
 
+from .columns import some
 from .scan import Scan
 
 MAX_REGULATORS = 5_000
 MAX_PAIRS = 60_000_000
 USUAL_TIMES = 10  # with more time points, MAX_PAIRS shrinks in proportion
 MAX_LOG_VALUE = 30  # log2 of a billion
+MAX_QPCR_VALUE = 100
+MAX_QPCR_SKEW = 0.4  # expression is skewed to the right, and its logarithm is not
+MIN_EXPECTED_CELLS = 20  # a gene that is expected in so many cells is not absent by chance
 
 
 def check_size(n_regulators: int, n_genes: int, n_times: int) -> None:
@@ -24,31 +28,95 @@ def check_size(n_regulators: int, n_genes: int, n_times: int) -> None:
 
 
 def check_values(found: Scan, labels: np.ndarray, genes: pd.Index, layer: str | None, *, check_log: bool) -> None:
-    """Refuse values that are not finite and, if `check_log`, values that are plainly not on a log scale."""
+    """Refuse values that are not finite and, if `check_log`, that are plainly not on one log scale or are filled in."""
     name, argument = ("adata.X", "") if layer is None else (f"adata.layers[{layer!r}]", f", layer={layer!r}")
-    if found.tally["non_finite"]:
+    if n_bad := found.tally["non_finite"].sum():
         raise ValueError(
-            f"{name} has {found.tally['non_finite']} NaN or infinite values, in {found.tally['non_finite_cells']} "
-            "cells. Replace them (np.nan_to_num), or leave their cells or genes out with mask_obs= or mask_var=."
+            f"{name} has {n_bad} NaN or infinite values, in {found.tally['non_finite_cells'].sum()} cells. Leave their "
+            "cells or genes out with mask_obs= or mask_var=; if a sample lacks these genes, join the samples with "
+            "ad.concat(join='inner')."
         )
-    if check_log and (problem := _not_logged(found)):
+    if not check_log:
+        return
+    regardless = "To go on regardless, pass check_log=False."
+    problems = [_unlike_the_rest(found, time) or _not_logged(found, [time]) for time in range(len(labels))]
+    odd = np.flatnonzero([problem is not None for problem in problems])
+    overall = _not_logged(found, list(range(len(labels))))
+    logged = np.delete((found.tally["fractional"] > 0) & (found.tally["highest"] < MAX_LOG_VALUE / 2), odd)
+    if len(odd) and (logged.any() or not overall):
         raise ValueError(
-            f"{name} is not on a log scale: {problem}. Run\n"
+            f"{name} is not on one log scale: at time {some(labels[odd])}, {problems[odd[0]]}. Join the samples' raw "
+            f"counts first, and then run sc.pp.normalize_total and sc.pp.log1p on them all. {regardless}"
+        )
+    if overall:
+        raise ValueError(
+            f"{name} is not on a log scale: {overall}. Run\n"
             f"    sc.pp.normalize_total(adata{argument})  # not needed for FPKM, TPM or normalised counts\n"
             f"    sc.pp.log1p(adata{argument})\n"
-            "or name a log-scale layer with layer=. To go on regardless, pass check_log=False."
+            f"or name a log-scale layer with layer=. {regardless}"
         )
+    for time in range(len(labels)):
+        if (filled := _filled_with_zeros(found, time)).any():
+            raise ValueError(
+                f"{name} has {filled.sum()} genes ({some(genes[filled], 4)}) that are zero in all {found.sizes[time]} "
+                f"cells at time {some(labels[[time]])}, though well expressed at the other times. A sample that lacks "
+                "genes gets such zeros from ad.concat(join='outer'). Join with join='inner', or leave the genes out "
+                "with mask_var=. If they really are off, pass check_log=False."
+            )
 
 
-def _not_logged(found: Scan) -> str | None:
-    tally = found.tally
-    signed, highest = tally["lowest"] < 0, tally["highest"]
-    if not signed and highest > 0 and not tally["fractional"]:
+def _not_logged(found: Scan, times: list[int]) -> str | None:
+    """What shows that the values at these times are not logarithms."""
+    tally, together = found.tally[times], len(times) > 1
+    signed, highest = tally["lowest"].min() < 0, tally["highest"].max()
+    telling = highest > 0 if together else tally["above_one"].sum() >= 20  # log2(1 + count) is often 1
+    if not signed and telling and not tally["fractional"].any():
         return f"all values are whole numbers, up to {highest:.0f}, like raw counts"
-    spread = np.sqrt(found.variances.mean(0).max())
-    if highest > MAX_LOG_VALUE and spread > (20 if signed else 3):  # z-scores can be high, but spread little
-        return f"values reach {highest:.0f}, and logarithms stay under {MAX_LOG_VALUE}"
-    if not signed and tally["multiples"] > max(0.6 * tally["above_unit"], 20):
-        share = tally["multiples"] / tally["above_unit"]
-        return f"{share:.0%} of values are whole multiples of their cell's smallest, like normalised counts"
+    spread = np.sqrt(found.variances[times].mean(0).max())
+    high = highest > MAX_LOG_VALUE and spread > (20 if signed else 3)  # z-scores can be high, but spread little
+    if high and (signed or highest > MAX_QPCR_VALUE or _skew(found, times) > MAX_QPCR_SKEW):
+        return f"values reach {highest:.0f}, and spread far more than logarithms do"
+    multiples, above_unit = tally["multiples"].sum(), tally["above_unit"].sum()
+    if not signed and multiples > max(0.6 * above_unit, 20):
+        return f"{multiples / above_unit:.0%} of values are whole multiples of their cell's smallest, like counts"
     return None
+
+
+def _skew(found: Scan, times: list[int]) -> float:
+    """The skewness of each gene's non-zero values at these times, pooled over genes."""
+    n = np.maximum(found.detected[times].sum(0), 1)
+    powers = found.means, found.variances + found.means**2, found.cubes
+    mean, square, cube = (found.sizes[times] @ power[times] / n for power in powers)
+    return n @ (cube - 3 * mean * square + 2 * mean**3) / max(n @ abs(square - mean**2) ** 1.5, 1e-9)
+
+
+def _unlike_the_rest(found: Scan, time: int) -> str | None:
+    """What shows that one time point, or a sample in it, was processed in another way than the others."""
+    tally, others = found.tally[time], np.delete(found.tally, time)
+    if tally["counted_cells"] > max(0.05 * found.sizes[time], 1):
+        return f"{tally['counted_cells']} of {found.sizes[time]} cells hold only whole numbers, like raw counts"
+    usual, signed = np.median(others["highest"]), found.tally["lowest"].min() < 0
+    if not signed and usual > 0 and tally["highest"] > max(MAX_LOG_VALUE, 4 * usual):
+        return f"values reach {tally['highest']:.0f}, and at other times about {usual:.0f}"
+    centred = tally["lowest"] < 0 and (found.means[time] ** 2 <= 1e-3 * found.variances[time]).all()
+    if centred and others["lowest"].max() == 0:
+        return "the genes are centred on zero, while at other times no value is negative"
+    return None
+
+
+def _filled_with_zeros(found: Scan, time: int) -> np.ndarray:
+    """The genes that one time point seems to lack, if there are too many for nature.
+
+    Genes do switch on and off, but seldom off and on again, and then others nearly do so too. Filling gives exact zeros
+    alone. At either end of the course, where any switch looks like a gap, it takes more genes, and steady ones.
+    """
+    rates = found.detected / found.sizes[:, None]
+    if inner := 0 < time < len(rates) - 1:
+        sides = rates[time - 1 :: -1], rates[time + 1 :]
+        expected = np.min([np.take_along_axis(side, (side > 0).argmax(0)[None], 0)[0] for side in sides], axis=0)
+    else:
+        means = abs(np.delete(found.means, time, axis=0))
+        expected = np.delete(rates, time, axis=0).min(0) * (means.min(0) > means.max(0) / 2)
+    faint = (expected * found.sizes[time] >= MIN_EXPECTED_CELLS) & (rates[time] < expected / 4)
+    absent = faint & (rates[time] == 0)
+    return absent & (absent.sum() >= (2 if inner else 5) + 2 * (faint & ~absent).sum())

@@ -12,11 +12,12 @@ from scipy import sparse
 
 from .._log import logger
 from .columns import column, some
+from .edge_table import Edges, edge_table
 from .genes import match_genes
 
 Genes: TypeAlias = str | Iterable[str] | np.ndarray | pd.Series
 """A name, names, or a boolean mask over var."""
-GeneSets: TypeAlias = Genes | Mapping[str, Genes] | PathLike
+GeneSets: TypeAlias = Genes | Mapping[str, Genes] | pd.DataFrame | PathLike
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,14 @@ class MatchedSets:
     """gene_set, n_genes (distinct names given), n_found (modelled genes among them)."""
     members: sparse.csr_array
     """Sets × modelled genes, boolean."""
+
+
+def sets_from_table(table: Edges) -> dict[str, list[str]]:
+    """Gene sets from a long table, as decoupler has them: each `source` is a set of its `target`s."""
+    if isinstance(table, pd.DataFrame) and "source" not in table.columns:
+        table = table.rename(columns={"geneset": "source", "genesymbol": "target"})  # decoupler's MSigDB
+    pairs = edge_table(table)[["source", "target"]].drop_duplicates()
+    return pairs.groupby("source", sort=False)["target"].agg(list).to_dict()
 
 
 def match_sets(adata: AnnData, genes: pd.Index, sets: Mapping[str, Genes], gene_symbols: str | None) -> MatchedSets:

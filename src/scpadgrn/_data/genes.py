@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._log import logger
 from .columns import column, some
 from .edge_table import Edges, edge_table
 
@@ -44,24 +45,42 @@ def match_genes(
     return found[codes]
 
 
-def match_edges(adata: AnnData, genes: pd.Index, edges: Edges, *, gene_symbols: str | None = None) -> pd.DataFrame:
+def match_edges(
+    adata: AnnData, genes: pd.Index, edges: Edges, *, gene_symbols: str | None = None, warn: bool = False
+) -> pd.DataFrame:
     """The distinct edges among `genes`, without self-loops: `source` and `target` as positions, and `sign`.
 
-    The sign is 0 where it is not given, or where the table's rows disagree.
+    The sign is 0 where it is not given, or where the table's rows disagree. With `warn`, say if most rows are lost.
     """
     table = edge_table(edges)
-    ends = {end: match_genes(adata, genes, table[end], gene_symbols=gene_symbols) for end in ("source", "target")}
-    sign = np.sign(table["weight"].to_numpy()) if "weight" in table else 0
-    matched = pd.DataFrame(ends | {"sign": sign})
-    matched = matched[(ends["source"] >= 0) & (ends["target"] >= 0) & (ends["source"] != ends["target"])]
-    if matched.empty:
-        raise ValueError(
-            f"None of the table's {len(table)} edges joins two of the {len(genes)} modelled genes. The table has names "
-            f"like {some(table['source'].unique(), 3)} and the data like {some(genes, 3)}. If var_names are ids, "
-            "name the column of symbols with gene_symbols=."
+    matched = table.assign(sign=np.sign(table["weight"]) if "weight" in table else 0)
+    for end in ("source", "target"):
+        matched = _split_complexes(adata, matched, end, gene_symbols)
+        matched[end] = match_genes(adata, genes, matched[end], gene_symbols=gene_symbols)
+    matched = matched[(matched["source"] >= 0) & (matched["target"] >= 0) & (matched["source"] != matched["target"])]
+    if (n_matched := matched.index.nunique()) == 0 or (warn and n_matched < len(table) / 2):
+        message = (
+            f"{f'Only {n_matched}' if n_matched else 'None'} of the table's {len(table)} edges "
+            f"{'join' if n_matched > 1 else 'joins'} two of the {len(genes)} modelled genes. The table has names like "
+            f"{some(table['source'].unique(), 3)} and the data like {some(genes, 3)}. If var_names are ids, name the "
+            "column of symbols with gene_symbols=."
         )
+        if not n_matched:
+            raise ValueError(message)
+        logger.warning(message)
     signs = matched.groupby(["source", "target"])["sign"]
     return np.sign(signs.min() + signs.max()).astype(int).reset_index()
+
+
+def _split_complexes(adata: AnnData, table: pd.DataFrame, end: str, gene_symbols: str | None) -> pd.DataFrame:
+    """Give each member of a complex, such as OmniPath's FOS_JUN, its own row. A gene of the data is never split."""
+    names = pd.Series(table[end].unique(), dtype=object)
+    names = names[names.str.contains("_")]
+    names = names[match_genes(adata, adata.var_names, names, gene_symbols=gene_symbols) < 0] if len(names) else names
+    if names.empty:
+        return table
+    members = dict(zip(names, names.str.removeprefix("COMPLEX:").str.split("_"), strict=True))
+    return table.assign(**{end: [members.get(name, name) for name in table[end]]}).explode(end)
 
 
 def _listed(names: Iterable[str]) -> Iterable[str]:

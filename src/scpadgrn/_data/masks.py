@@ -59,6 +59,8 @@ def var_mask(adata: AnnData, genes: Mask | Default, option: str, gene_symbols: s
         genes = genes.value if genes.value in adata.var.columns else None
     if genes is None:
         return np.ones(adata.n_vars, bool)
+    if isinstance(genes, pd.DataFrame):
+        raise TypeError(f"{option}= cannot be a table. Pass one of its columns ({some(genes.columns)}).")
     if isinstance(genes, Mapping):  # gene sets, as io.read_gmt gives them
         genes = [gene for members in genes.values() for gene in members]
     if isinstance(genes, str):

@@ -22,10 +22,14 @@ def read_prior(
         if mode != "soft":
             raise ValueError(f"prior_mode={mode!r} would be ignored without known edges. Pass them as prior=.")
         return None
-    matched = match_edges(adata, course.genes, edges, gene_symbols=gene_symbols)
+    matched = match_edges(adata, course.genes, edges, gene_symbols=gene_symbols, warn=True)
     usable = matched[course.regulators[matched["source"]]]
     if usable.empty:
         raise ValueError(f"None of the prior's {len(matched)} edges starts at a regulator. Widen regulators=.")
+    if len(usable) < len(matched) / 2:
+        logger.warning(
+            f"Only {len(usable)} of the prior's {len(matched)} matched edges start at one of the regulators=."
+        )
     logger.info("The prior has %d edges among the modelled genes.", len(usable))
     return Prior(usable["source"].to_numpy(), usable["target"].to_numpy(), mode == "restrict")
 

@@ -16,6 +16,8 @@ TALLY = np.dtype(
         ("non_finite", "i8"),
         ("non_finite_cells", "i8"),
         ("fractional", "i8"),  # values that are not whole numbers
+        ("above_one", "i8"),
+        ("counted_cells", "i8"),  # cells of whole numbers only, several of them above 1 and not all alike
         ("above_unit", "i8"),  # values 1.1 to 20 times the smallest non-zero value of their cell
         ("multiples", "i8"),  # those of them that are whole multiples of it
     ]
@@ -28,7 +30,14 @@ class Scan:
 
     means: np.ndarray
     variances: np.ndarray
-    tally: np.void
+    cubes: np.ndarray
+    """Times × genes: the mean third power."""
+    detected: np.ndarray
+    """Times × genes: the number of cells in which the gene is not zero."""
+    sizes: np.ndarray
+    """The number of cells at each time."""
+    tally: np.ndarray
+    """A `TALLY` for each time."""
     cell_keys: np.ndarray
     """A hash of each cell's values, whichever genes have them."""
     gene_keys: np.ndarray
@@ -38,7 +47,7 @@ class Scan:
 def scan(matrix: Matrix, time: np.ndarray) -> Scan:
     """Go through the cells in use; `time` numbers their time points from 0."""
     sizes, n_genes = np.bincount(time)[:, None], len(matrix.columns)
-    moments, tally = np.zeros((len(sizes), n_genes, 2)), np.zeros(1, TALLY)
+    moments, tally = np.zeros((len(sizes), n_genes, 4)), np.zeros(len(sizes), TALLY)
     cell_keys, gene_keys = np.zeros(len(time), np.uint64), np.zeros(n_genes, np.uint64)
     in_place = np.arange(n_genes, dtype=np.int32)
     for where, stored, rows in progress(matrix.pieces(matrix.rows), "Reading cells"):
@@ -52,7 +61,7 @@ def scan(matrix: Matrix, time: np.ndarray) -> Scan:
     means, squares = moments[..., 0] / sizes, moments[..., 1] / sizes
     variances = squares - means**2
     variances[variances < 1e-10 * squares] = 0  # rounding error
-    return Scan(means, variances, tally[0], cell_keys, gene_keys)
+    return Scan(means, variances, moments[..., 2] / sizes, moments[..., 3], sizes[:, 0], tally, cell_keys, gene_keys)
 
 
 def exact_keys(matrix: Matrix, positions: np.ndarray) -> np.ndarray:
@@ -85,7 +94,7 @@ def _scan(
     cell_keys: np.ndarray,
     gene_keys: np.ndarray,
 ) -> None:
-    n_genes, tally = len(gene_keys), tallies[0]
+    n_genes = len(gene_keys)
     row = np.zeros(n_genes + 1, np.float32)  # its last place takes the genes that are not in use
     values, genes = np.empty(n_genes + 1, np.float32), np.empty(n_genes + 1, np.uint32)
     bits, hashes = values.view(np.uint32), np.empty(n_genes, np.uint64)
@@ -100,12 +109,14 @@ def _scan(
             n += int((row[gene] != 0) & (gene >= 0))
             row[gene] = 0
 
-        key, bad, fractional, low, high = np.uint64(0), 0, 0, np.inf, -np.inf
+        tally = tallies[time[i]]
+        key, bad, fractional, above_one, low, high = np.uint64(0), 0, 0, 0, np.inf, -np.inf
         for k in span(0, n):
             hashes[k] = _mix(np.uint64(bits[k]))
             key += hashes[k]
             bad += not np.isfinite(values[k])
             fractional += values[k] != np.rint(values[k])
+            above_one += values[k] > 1
             low, high = min(low, values[k]), max(high, values[k])
         cell_keys[i] = key
         tally.non_finite += bad
@@ -119,6 +130,8 @@ def _scan(
             value = np.float64(values[k])
             sums[genes[k], 0] += value
             sums[genes[k], 1] += value * value
+            sums[genes[k], 2] += value * value * value
+            sums[genes[k], 3] += 1
             gene_keys[genes[k]] += hashes[k] * salt
             units = value * per_unit
             telling = (units > 1.1) & (units < 20)
@@ -126,5 +139,7 @@ def _scan(
             multiples += int(telling & (abs(units - np.rint(units)) < 1e-3))
         tally.lowest, tally.highest = min(tally.lowest, low), max(tally.highest, high)
         tally.fractional += fractional
+        tally.above_one += above_one
+        tally.counted_cells += fractional == 0 and above_one >= 4 and 0 < low < high
         tally.above_unit += above
         tally.multiples += multiples

@@ -5,6 +5,7 @@ from os import PathLike
 import pandas as pd
 
 from .._data.edge_table import edge_table
+from .._data.gene_sets import sets_from_table
 from .._data.text import read_rows
 from .._log import logger
 
@@ -16,7 +17,8 @@ def read_gmt(path: str | PathLike) -> dict[str, list[str]]:
     ----------
     path
         A UTF-8 file, separated by tabs, semicolons, commas, bars or spaces. Blank lines and lines that start with
-        `#` are skipped; so are lines without genes, with a warning in the log.
+        `#` are skipped; so are lines without genes, with a warning in the log. A table with the header
+        `source,target`, as decoupler has its sets, is read too.
 
     Returns
     -------
@@ -32,11 +34,12 @@ def read_gmt(path: str | PathLike) -> dict[str, list[str]]:
     ...     spg.io.read_gmt(path)
     {'stem cell': ['SOX2', 'NANOG']}
     """
+    rows, _ = read_rows(path, plain_tabs=True)
+    if rows and {"source", "target"} <= {field.lower() for field in rows[min(rows)][:3]}:
+        return sets_from_table(path)
     sets: dict[str, list[str]] = {}
-    for line, (name, *fields) in read_rows(path).items():
+    for line, (name, *fields) in rows.items():
         genes = list(dict.fromkeys(filter(None, fields[1:])))
-        if name.startswith("#"):
-            continue
         if not genes:
             logger.warning("Skipping line %d of %s, %r, which lists no genes.", line, path, name)
         elif not name:
@@ -54,15 +57,15 @@ def read_edges(path: str | PathLike) -> pd.DataFrame:
     Parameters
     ----------
     path
-        A UTF-8 file, separated by tabs, semicolons, commas, bars or spaces. Columns are found by name, in any letter
-        case: `source`, `regulator`, `TF` or `Gene1`; `target` or `Gene2`; and perhaps `weight`, `sign`, `mor` or
-        `coef_mean`. That covers decoupler, BEELINE and CellOracle, whose table of peaks is read too. Without a header,
-        the columns are source, target and perhaps weight, or those of TRRUST.
+        A Parquet file, or UTF-8 text separated by tabs, semicolons, commas, bars or spaces. Columns are found by name,
+        in any letter case, which covers the tables of decoupler, OmniPath, BEELINE, GENIE3 and CellOracle;
+        :doc:`/input` lists the names. Without a header, the columns are source, target and perhaps weight, or those
+        of TRRUST.
 
     Returns
     -------
     A table of `source` and `target`, with `weight` if the file has weights or signs. "Activation" is 1,
-    "Repression" is −1, and an unknown sign is 0.
+    "Repression" is −1, and an unknown sign is 0. Pairs that the file lists as having no edge are left out.
 
     Examples
     --------

@@ -71,7 +71,7 @@ def call_edges(
     fit = read_fit(adata, key)
     n_genes = len(fit.genes)
     if reference is not None:
-        degree = len(match_edges(adata, fit.genes, reference, gene_symbols=gene_symbols)) / n_genes
+        degree = len(match_edges(adata, fit.genes, reference, gene_symbols=gene_symbols, warn=True)) / n_genes
     if degree is not None:
         if not 0 < degree <= n_genes - 1:
             raise ValueError(f"degree must be above 0 and at most {n_genes - 1}, for {n_genes} genes; got {degree}.")

@@ -68,7 +68,7 @@ def evaluate(
     fit = read_fit(adata, key)
     if reference is None and (reference := loaded(adata.uns.get("reference"))) is None:
         raise KeyError("There is no .uns['reference']. Pass a table of source and target, or a file, as reference=.")
-    edges = match_edges(adata, fit.genes, reference, gene_symbols=gene_symbols)
+    edges = match_edges(adata, fit.genes, reference, gene_symbols=gene_symbols, warn=True)
     source, target, genes = edges["source"].to_numpy(), edges["target"].to_numpy(), np.arange(len(fit.genes))
     targets = np.isin(genes, [source, target] if among == "genes" else genes)
     sources = fit.regulators & (np.isin(genes, source) if among == "regulators" else targets)
