@@ -10,6 +10,7 @@ from .._log import logger
 from .._model.course import TimeCourse
 from .checks import check_size, check_values
 from .columns import column, finite_column, numeric_column
+from .design import OPTIONS, read_design
 from .genes import unique_names
 from .masks import Default, Mask, cell_mask, modelled_genes
 from .matrix import Matrix, open_matrix
@@ -103,7 +104,8 @@ def reread_course(adata: AnnData, key: str) -> TimeCourse:
     )
     if params.get("checksum") not in (None, course.params["checksum"]):
         raise ValueError(f"Expression or time labels have changed since the fit under {key!r}. {refit}")
-    return course
+    design = read_design(adata, course, **{name: params[name] for name in OPTIONS if name in params})
+    return replace(course, design=design)
 
 
 def _read_pseudotime(adata: AnnData, key: str | None, rows: np.ndarray, *, needed: bool) -> np.ndarray | None:

@@ -1,11 +1,13 @@
 """A checked time course, as the methods see it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 import pandas as pd
+
+from .design import Design
 
 
 class Expression(Protocol):
@@ -44,6 +46,7 @@ class TimeCourse:
     params: dict
     """What a fit must store for the course to be read again: time_key, pseudotime_key, layer, and a checksum."""
     expression: Expression
+    design: Design = field(default_factory=Design)
 
     @property
     def batch_size(self) -> int:

@@ -1,10 +1,13 @@
 """The one call that goes from cells to networks."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, Literal
 
 from anndata import AnnData
 
 from .._data.course import PSEUDOTIME_KEY, read_course
+from .._data.design import read_design
 from .._data.edge_table import Edges
 from .._data.fit import Fit
 from .._data.masks import Default, Mask
@@ -29,6 +32,11 @@ def infer_network(
     mask_var: Mask | Default = Default.highly_variable,
     mask_obs: Mask = None,
     regulators: Mask = None,
+    sample_key: str | None = None,
+    covariates: str | Iterable[str] | None = None,
+    weight_key: str | None = None,
+    perturbation_key: str | None = None,
+    control: str | Iterable[str] | None = None,
     prior: Edges | None = None,
     prior_mode: Literal["soft", "restrict"] = "soft",
     gene_symbols: str | None = None,
@@ -70,6 +78,17 @@ def infer_network(
         The cells to use: a mask, or a boolean column of `.obs`.
     regulators
         The genes that may regulate others, given like `mask_var`. By default all modelled genes.
+    sample_key
+        The column of `.obs` with each cell's batch or replicate. Differences between the samples of a time point are
+        then no evidence for an edge. Later tools inherit it.
+    covariates
+        Numeric or categorical columns of `.obs` whose effects are not regulation, such as cell-cycle scores.
+    weight_key
+        The column of `.obs` with a weight for each cell, such as its probability of reaching one fate.
+    perturbation_key
+        The column of `.obs` that names each cell's perturbed gene. See :doc:`/perturbations`.
+    control
+        Its label, or labels, for control cells.
     prior
         Known edges: a table or a file, as :func:`scpadgrn.io.read_edges` takes them. Their signs are not used.
     prior_mode
@@ -132,6 +151,10 @@ def infer_network(
             f"criterion={criterion!r} would be ignored: it needs method='paper' and alpha or beta left to be tuned. "
             "Leave it out."
         )
+    design: dict[str, Any] = {"sample_key": sample_key, "covariates": covariates, "weight_key": weight_key}
+    design |= {"perturbation_key": perturbation_key, "control": control}
+    if method == "paper" and (given := [name for name, value in design.items() if value is not None]):
+        raise ValueError(f"method='paper' cannot use {given[0]}=. Leave it out, or use the default method.")
     adata, seed = writable(adata, copy), as_seed(rng)
     if method == "paper" and seed != 0:
         logger.warning("rng= has no effect on method='paper', which draws nothing at random.")
@@ -150,6 +173,7 @@ def infer_network(
             check_log=check_log,
         )
         check_key(adata, key_added, varp=varp_keys(key_added, len(course.times) - 1))
+        course = replace(course, design=read_design(adata, course, **design))
         known = read_prior(adata, course, prior, prior_mode, gene_symbols)
         options: dict[str, Any] = {"prior": known, "alpha": alpha, "beta": beta, "pool": pool}
         if method == "transport":
@@ -172,7 +196,7 @@ def infer_network(
         clusters=result.clusters.means,
         cluster_sizes=result.clusters.sizes,
         intercept=result.intercept,
-        params=course.params | params,
+        params=course.params | course.design.params | params,
         convergence={
             name: getattr(result.solution, name) for name in ("objective", "gap", "n_iter", "converged", "history")
         },

@@ -1,0 +1,82 @@
+"""From columns of `.obs` to the design of a time course."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._model.course import TimeCourse
+from .._model.design import Design
+from .columns import column, numeric_column
+
+MAX_CATEGORIES = 200
+OPTIONS = ("sample_key", "covariates", "weight_key", "perturbation_key", "control")
+"""The parameters of a fit that `read_design` takes."""
+
+
+def read_design(
+    adata: AnnData,
+    course: TimeCourse,
+    *,
+    sample_key: str | None = None,
+    covariates: str | Iterable[str] | None = None,
+    weight_key: str | None = None,
+    perturbation_key: str | None = None,
+    control: str | Iterable[str] | None = None,
+) -> Design:
+    """Only the course's cells are checked."""
+    cells = np.concatenate(course.cells)
+    names = [] if covariates is None else [covariates] if isinstance(covariates, str) else list(covariates)
+    params = {"sample_key": sample_key, "covariates": names or None, "weight_key": weight_key}
+    return Design(
+        samples=None if sample_key is None else read_samples(adata, course, sample_key),
+        covariates=np.hstack([_covariate(adata, name, cells) for name in names]) if names else None,
+        weights=None if weight_key is None else _weights(adata, course, weight_key),
+        params={name: value for name, value in params.items() if value is not None},
+    )
+
+
+def read_samples(adata: AnnData, course: TimeCourse, key: str) -> np.ndarray:
+    """Each cell's sample, numbered by name."""
+    samples = pd.factorize(_complete(adata, key, np.concatenate(course.cells)).astype(str), sort=True)[0]
+    if 2 * sum(len(np.unique(samples[cells])) for cells in course.cells) > sum(map(len, course.cells)):
+        raise ValueError(f"obs[{key!r}] has fewer than two cells for each value. Name the column of batches instead.")
+    return samples
+
+
+def _complete(adata: AnnData, name: str, cells: np.ndarray) -> pd.Series:
+    values = column(adata, "obs", name)
+    if n_missing := values.iloc[cells].replace([np.inf, -np.inf], np.nan).isna().sum():
+        raise ValueError(
+            f"obs[{name!r}] is missing or infinite for {n_missing} of the {len(cells)} cells. Fill it in, or leave "
+            "those cells out with mask_obs=."
+        )
+    return values
+
+
+def _covariate(adata: AnnData, name: str, cells: np.ndarray) -> np.ndarray:
+    """A number in standard units, or a column for each category."""
+    values = _complete(adata, name, cells)
+    if pd.api.types.is_numeric_dtype(values):
+        numbers = numeric_column(values)
+        return ((numbers - numbers[cells].mean()) / (numbers[cells].std() or 1))[:, None]
+    labels = values.astype(str).to_numpy(str)
+    if len(categories := np.unique(labels[cells])) > min(MAX_CATEGORIES, len(cells) // 2):
+        raise ValueError(
+            f"The covariate obs[{name!r}] is not numeric, and has {len(categories)} categories in {len(cells)} cells; "
+            f"the limit is {MAX_CATEGORIES}, with two cells for each. Convert numbers with astype(float), or name "
+            "batches with sample_key=."
+        )
+    return labels[:, None] == categories
+
+
+def _weights(adata: AnnData, course: TimeCourse, key: str) -> np.ndarray:
+    weights = numeric_column(_complete(adata, key, np.concatenate(course.cells)))
+    for label, cells in zip(course.labels, course.cells, strict=True):
+        if weights[cells].min() < 0 or np.count_nonzero(weights[cells]) < 2:
+            raise ValueError(
+                f"The weights obs[{key!r}] must not be negative, and two cells of each time need a positive one; time "
+                f"{label} fails this. Mend them, or leave that time out with mask_obs=."
+            )
+    return weights

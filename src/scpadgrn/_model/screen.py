@@ -1,0 +1,23 @@
+"""Which genes were perturbed in which cells."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+
+@dataclass(frozen=True)
+class Screen:
+    """A cell that is neither a control nor carries a perturbation has no guide, and is compared with nothing."""
+
+    names: pd.Index
+    """The perturbed genes, sorted."""
+    genes: np.ndarray
+    """Each one's position among the course's genes, or −1 if it is not modelled."""
+    signs: np.ndarray
+    """−1 for a loss of function, +1 for an over-expression."""
+    carried: sparse.csr_array
+    """All of obs × perturbations: 1 where the cell carries it."""
+    controls: np.ndarray
+    """A mask over obs."""
