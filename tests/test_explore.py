@@ -11,6 +11,7 @@ from scpadgrn._data.store import write_result
 
 FLAGS = "disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync"
 MARKUP = "</script><b>"
+LAID_OUT = "document.querySelector('#legend svg').clientWidth > 600"
 FORMULA = '=SUM(1,"α")'
 
 
@@ -42,7 +43,9 @@ def load(browser, tmp_path):
         if inline:
             path.write_text('<meta charset="utf-8">' + media._repr_html_(), "utf-8")
         page.goto(path.as_uri())
-        return page.frames[-1] if inline else page
+        frame = page.frames[-1] if inline else page
+        frame.wait_for_function(LAID_OUT)
+        return frame
 
     yield open_page
     page.close()
@@ -262,6 +265,20 @@ def test_a_narrow_frame_stays_legible(load, fitted):
     )
     assert frame.eval_on_selector_all("html, #history", "all => all.every(one => one.scrollWidth <= one.clientWidth)")
     assert frame.evaluate("document.documentElement.scrollHeight <= innerHeight")
+
+
+def test_a_frame_that_is_laid_out_late_is_redrawn(load, adata):
+    frame = load(adata, inline=True)
+    places = boxes(frame, "#network text, #legend text")
+    frame.page.evaluate("""() => new Promise(onload => {
+        const frame = document.querySelector("iframe");
+        document.body.hidden = true;
+        document.body.append(Object.assign(frame, { onload }));
+    })""")
+    frame.page.evaluate("document.body.hidden = false")
+    frame = frame.page.frames[-1]
+    frame.wait_for_function(LAID_OUT)
+    assert boxes(frame, "#network text, #legend text") == places
 
 
 def test_the_view_is_fitted_and_a_selection_dismissed(load, adata):

@@ -146,6 +146,11 @@ function refresh() {
   paint();
 }
 
+function layOut() {
+  byId("legend").replaceChildren(drawLegend(document.body.clientWidth));
+  refresh();
+}
+
 function update() {
   byId("edges").replaceChildren(...lists(readView()));
   refresh();
@@ -209,14 +214,11 @@ byId("csv").onclick = () => saveCsv(view);
 onkeydown = (event) => {
   if (event.key === "Escape") select(-1);
 };
-// A notebook may lay the frame out after it has loaded.
-onresize = () => {
-  drawLegend(byId("legend"));
-  refresh();
-};
+// A notebook may lay the frame out after it has loaded, and with no resize event.
+new ResizeObserver(layOut).observe(document.body);
 
 for (const node of document.querySelectorAll("[data-needs]")) node.hidden = !has(node.dataset.needs);
 for (const value of names) byId("genes").append(element("option", { value }));
 byId("time").max = data.intervals.length - 1;
-drawLegend(byId("legend"));
+layOut();
 update();

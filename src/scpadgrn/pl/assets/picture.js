@@ -256,13 +256,13 @@ function shorten(text, width) {
 }
 
 /** Lay the keys out in rows. A group starts a new row rather than break. */
-function drawLegend(svg) {
+function drawLegend(width) {
   const [indent, line] = [12, 23];
   const markWidth = (mark) => (mark.length ? 29 : 0);
   const keyWidth = ([mark, text]) => markWidth(mark) + textWidth(text) + 10;
   let [x, y] = [indent, 15];
-  const makeRoom = (width) => {
-    if (x > indent && x + width > svg.clientWidth) [x, y] = [indent, y + line];
+  const makeRoom = (needed) => {
+    if (x > indent && x + needed > width) [x, y] = [indent, y + line];
   };
   const keys = legendKeys().flatMap((group) => {
     makeRoom(group.reduce((sum, key) => sum + keyWidth(key), 0));
@@ -278,6 +278,5 @@ function drawLegend(svg) {
       return key;
     });
   });
-  svg.setAttribute("height", y + 15);
-  svg.replaceChildren(shape("g", TYPE, ...keys));
+  return shape("svg", { ...TYPE, width, height: y + 15 }, ...keys);
 }

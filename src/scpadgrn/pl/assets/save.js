@@ -13,21 +13,16 @@ function pictureFile(caption) {
   const [width, height] = [byId("network").clientWidth, byId("network").clientHeight];
   const lines = caption.flatMap((text) => wrap(text, width - 24));
   const top = ROW * lines.length + 10;
-  const copy = (svg, y, tall) => shape("svg", { y, width, height: tall }, svg.firstChild.cloneNode(true));
-  const legend = byId("legend").cloneNode();
-  legend.style.width = `${width}px`;
-  byId("legend").after(legend); // it can be measured only in the page
-  drawLegend(legend);
-  legend.remove();
-  const below = Number(legend.getAttribute("height"));
-  const size = { width, height: top + height + below };
+  const legend = drawLegend(width);
+  legend.setAttribute("y", top + height);
+  const size = { width, height: top + height + Number(legend.getAttribute("height")) };
   const svg = shape(
     "svg",
     { ...size, viewBox: `0 0 ${size.width} ${size.height}` },
     shape("rect", { ...size, fill: "white" }),
     ...lines.map((text, i) => shape("text", { ...TYPE, x: 12, y: ROW * (i + 1) + 3 }, text)),
-    copy(byId("network"), top, height),
-    copy(legend, top + height, below),
+    shape("svg", { y: top, width, height }, byId("network").firstChild.cloneNode(true)),
+    legend,
   );
   return new XMLSerializer().serializeToString(svg);
 }
