@@ -254,7 +254,9 @@ def test_a_narrow_frame_stays_legible(load, fitted):
     frame = load(adata, inline=True)
     frame.locator("#edges button").first.click()
     names = boxes(frame, "#network text")
-    assert len(names) > 0.8 * frame.locator("#network g[data-gene]").count()
+    unnamed = frame.locator("#network g[data-gene]").count() - len(names)
+    assert len(names) > 60
+    assert frame.inner_text("#unnamed") == f"Zoom in for {unnamed} more names"
     assert min(box["height"] for box in names) >= 11
     ends = np.array([[box[side] for side in ("left", "top", "right", "bottom")] for box in names])
     assert (np.minimum(ends[:, None, 2:], ends[:, 2:]) - np.maximum(ends[:, None, :2], ends[:, :2]) > 1).all(

@@ -170,8 +170,8 @@ def test_intervals_are_told_apart_without_colour(fitted):
     nodes = part(ax, "genes").get_offsets()
     for tag, curve in zip(tags, part(ax, "edges").get_segments(), strict=True):
         assert np.linalg.norm(curve - tag.get_position(), axis=1).min() == 0
-        assert np.linalg.norm(nodes - curve[-1], axis=1).argmin() == int(tag.get_text()) + 1
-    assert "4: 4 → 5" in words(ax.figure)
+        assert np.linalg.norm(nodes - curve[-1], axis=1).argmin() == "ABCDEFGHI".index(tag.get_text()) + 1
+    assert "E: 4 → 5" in words(ax.figure)
 
 
 def test_two_confirmed_edges_look_like_few(fitted):

@@ -1,5 +1,6 @@
 """The edges that change, coloured by when they do."""
 
+from string import ascii_uppercase
 from typing import Literal
 
 import numpy as np
@@ -33,7 +34,7 @@ def differential_network(
     key: str = "dgrn",
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the edges that change in one way, coloured and numbered by the interval in which they do.
+    """Draw the edges that change in one way, coloured and lettered by the interval in which they do.
 
     The other marks are those of :func:`network`.
 
@@ -77,16 +78,17 @@ def differential_network(
 
     names = style.interval_names(get.intervals(adata, key=key))
     colours, interval = style.colours(len(names)), edges["interval"].to_numpy()
+    letters = np.array([ascii_uppercase[t % 26] * (1 + t // 26) for t in range(len(names))])
     confirmed = edges["confirmed"].to_numpy() if "confirmed" in edges else np.zeros(len(edges), bool)
     unsure = read_subnetwork(adata, key).direction_of(edges) < style.SURE
     weight, score = edges[["weight", "score"]].to_numpy().T
-    panel = Panel(source, target, weight, score, unsure, colours[interval], confirmed, shown, interval.astype(str))
+    panel = Panel(source, target, weight, score, unsure, colours[interval], confirmed, shown, letters[interval])
     marked = genes.isin(given)
     scene = Scene(display_names(adata, genes, gene_symbols), [panel], marked, marked & (len(given) <= PINNED))
 
     present = np.unique(interval[shown])
     present = present[:: -(-len(present) // LEGEND_INTERVALS)]
-    keys = [Line2D([], [], color=colours[t], lw=2, label=style.plain(f"{t}: {names[t]}")) for t in present]
+    keys = [Line2D([], [], color=colours[t], lw=2, label=style.plain(f"{letters[t]}: {names[t]}")) for t in present]
     figure = None
     if ax is None:
         figure, (ax,) = scene.canvas(1, 1, edge_keys=len(keys) + 2)

@@ -81,6 +81,8 @@ class Scene:
         self.font = 8.5 if self.ring else 7.0
         self.largest = 0.0
         """The radius of the best-connected gene, which `draw` fits to the panel."""
+        self.head = 0.0
+        """The length of a head, likewise."""
 
     def canvas(self, n_panels: int, ncols: int, edge_keys: int = 2) -> tuple[Figure, list[Axes]]:
         """A figure with panels large enough for the genes, and room for the legend on the right."""
@@ -106,11 +108,12 @@ class Scene:
         xy = self.xy * reach
         spacing = reach * np.sqrt(np.pi / max(len(xy), 12))
         self.largest = float(np.clip(0.23 * spacing, 2, 9))
+        self.head = float(np.clip(0.18 * spacing, 4, 7))
 
         source, target = (np.searchsorted(self.genes, end[panel.shown]) for end in (panel.source, panel.target))
         active = self.pinned | np.isin(np.arange(len(xy)), [source, target])
         radius = np.where(active, self._radius(self.degree[index]), 1.0)
-        edges = arrows(xy, radius, source, target, panel.weight[panel.shown] > 0, np.clip(0.16 * spacing, 3, 6))
+        edges = arrows(xy, radius, source, target, panel.weight[panel.shown] > 0, self.head)
         self._draw_edges(ax, panel, edges)
         self._draw_genes(ax, index, xy, radius, active)
 
@@ -196,8 +199,8 @@ class Scene:
         return self.largest * np.sqrt(0.18 + 0.82 * degree / self.degree.max(initial=1))
 
     def _width(self, score: np.ndarray) -> np.ndarray:
-        """An edge's width grows in step with its score."""
-        return 0.45 + 1.75 * score / (self.scores.max(initial=0) or 1)
+        """An edge's width grows in step with its score, and stays well under that of its head."""
+        return self.head * (0.06 + 0.24 * score / (self.scores.max(initial=0) or 1))
 
     def _margins(self) -> np.ndarray:
         """Beside and above the outermost nodes, for their names."""

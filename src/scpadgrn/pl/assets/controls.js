@@ -6,6 +6,7 @@ const HOME = { zoom: 1, x: 0, y: 0 };
 const network = byId("network");
 let camera = HOME;
 let selected = -1;
+let room; // for this many genes on each side of a searched one
 let view;
 
 function element(tag, properties, ...children) {
@@ -22,9 +23,8 @@ function readView() {
   const gene = text.trim() ? findGene(text) : -1;
   const held = pairs.filter((p) => called[t][p] && (gene === -1 || source[p] === gene || target[p] === gene));
   const listed = held.filter((p) => passes(t, p, limits)).sort((a, b) => score[t][b] - score[t][a]);
-  const rows = Math.max(Math.floor((network.clientHeight - 2 * MARGIN.y) / ROW), 5);
   let scene = { nodes: [], links: [] };
-  if (gene !== undefined) scene = gene < 0 ? overviewScene() : geneScene(gene, limits, rows, selected);
+  if (gene !== undefined) scene = gene < 0 ? overviewScene() : geneScene(gene, limits, room, selected);
   return { t, text, limits, gene, held, listed, scene, drawn: scene.links.filter(({ p }) => passes(t, p, limits)) };
 }
 
@@ -139,7 +139,7 @@ function paint() {
 function refresh() {
   view = readView();
   byId("status").textContent = status(view);
-  byId("interval").textContent = byId("interval").title = data.intervals[view.t];
+  byId("interval").textContent = data.intervals[view.t];
   byId("cutoff").textContent = view.limits.score;
   byId("all").disabled = view.gene === -1;
   showHistory();
@@ -148,6 +148,7 @@ function refresh() {
 
 function layOut() {
   byId("legend").replaceChildren(drawLegend(document.body.clientWidth));
+  room = Math.max(Math.floor((network.clientHeight - 2 * MARGIN.y) / ROW), 5);
   refresh();
 }
 

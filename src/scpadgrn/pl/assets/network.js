@@ -108,9 +108,9 @@ function geneScene(gene, limits, rows, selected) {
     const kept = all.slice(0, rows);
     if (all.indexOf(selected) >= rows) kept[rows - 1] = selected;
     const step = 2 / Math.max(kept.length - 1, rows / 2.5);
-    return kept.map((p, i) => ({ gene: far[p], p, x, y: (i - (kept.length - 1) / 2) * step, side: Math.sign(x) }));
+    return kept.map((p, i) => ({ gene: far[p], p, x, y: (i - (kept.length - 1) / 2) * step, side: x }));
   };
-  const [regulators, targets] = [side(target, source, -0.75), side(source, target, 0.75)];
+  const [regulators, targets] = [side(target, source, -1), side(source, target, 1)];
   centre.rows = Math.max(regulators.length, targets.length);
   const links = [
     ...regulators.map((node) => ({ p: node.p, from: node, to: centre })),

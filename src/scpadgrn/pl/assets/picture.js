@@ -93,8 +93,10 @@ function arrow(from, to, { colour, width = 1.5, head, dashed, underlay, bend = 0
 /** Draw a scene's `drawn` links in interval `t`. Returns the number of genes in view whose names found no room. */
 function drawNetwork(svg, { scene, drawn, t }, camera, selected) {
   const [width, height] = [svg.clientWidth, svg.clientHeight];
+  const beside = scene.nodes.filter((node) => node.side).map((node) => textWidth(names[node.gene], true) + 2 * LARGEST);
+  const margin = Math.min(Math.max(MARGIN.x, ...beside), width / 3);
   const place = (node) => ({
-    x: width / 2 + camera.x + camera.zoom * node.x * Math.min(width / 2 - MARGIN.x, 0.7 * height),
+    x: width / 2 + camera.x + camera.zoom * node.x * Math.min(width / 2 - margin, 0.7 * height),
     y: height / 2 + camera.y + camera.zoom * node.y * (height / 2 - MARGIN.y),
     r: radius(degree[t][node.gene]),
     tall: node.centre ? 4.5 * node.rows * camera.zoom : 0,
