@@ -11,9 +11,9 @@ from .._data.options import Rng, as_seed, check_count, writable
 from .._data.store import read_fit, write_result
 from .._log import logger
 from .._model.analysis.dgie import against_random_sets, set_sizes
-from .._model.analysis.graph import Links, Sign
+from .._model.analysis.graph import Graph, Sign
 from ..get import intervals
-from ._sets import adjusted, called_links, named_sets, tidy
+from ._sets import adjusted, called_graph, named_sets, tidy
 
 DRAWS_PER_TEST = 25  # lets a lone discovery reach an adjusted p-value of 1/25
 
@@ -75,13 +75,13 @@ def dgie(
     adata, seed = writable(adata, copy), as_seed(rng)
     fit = read_fit(adata, key)
     sets = match_sets(adata, fit.genes, named_sets(gene_sets), gene_symbols)
-    links = called_links(fit, sign)
-    rows = sets.table.assign(n_connected=set_sizes(links, sets.members))
+    graph = called_graph(fit, sign)
+    rows = sets.table.assign(n_connected=set_sizes(graph, sets.members))
     if len(isolated := rows.query("n_found > 0 and n_connected == 0")["gene_set"]):
         logger.warning(f"{len(isolated)} gene sets have no gene with an edge, and get NaN: {some(isolated)}.")
 
-    columns = _tests(links, sets.members, n_random, seed)
-    table = tidy(rows, intervals(adata, key=key), columns | {"n_edges": links.n_edges})
+    columns = _tests(graph, sets.members, n_random, seed)
+    table = tidy(rows, intervals(adata, key=key), columns | {"n_edges": graph.n_edges})
     row, gene = sets.members.nonzero()
     members = pd.DataFrame({"set": row, "gene": pd.Categorical.from_codes(gene, fit.genes.astype(object))})
     counts = [name for name in table if name.startswith("n_")]
@@ -90,14 +90,14 @@ def dgie(
     return adata if copy else None
 
 
-def _tests(links: Links, members: sparse.csr_array, n_random: int, seed: int) -> dict[str, np.ndarray]:
+def _tests(graph: Graph, members: sparse.csr_array, n_random: int, seed: int) -> dict[str, np.ndarray]:
     """The scores and their tests, with more random sets for the p-values that need them, and corrected."""
-    columns = against_random_sets(links, members, n_random, np.random.default_rng(seed))
+    columns = against_random_sets(graph, members, n_random, np.random.default_rng(seed))
     n_more, tests = DRAWS_PER_TEST * members.shape[0], ("pvalue", "trend_pvalue")
     coarse = {test: (columns[test] <= 1 / (n_random + 1)) & (adjusted(columns[test]) > 0.05) for test in tests}
     again = np.flatnonzero(np.hstack(list(coarse.values())).any(axis=1))
     if len(again):
-        finer = against_random_sets(links, members[again], n_more, np.random.default_rng(seed))
+        finer = against_random_sets(graph, members[again], n_more, np.random.default_rng(seed))
         for test in tests:
             columns[test][again] = np.where(coarse[test][again], finer[test], columns[test][again])
     return columns | {"padj": adjusted(columns["pvalue"]), "trend_padj": adjusted(columns["trend_pvalue"])}

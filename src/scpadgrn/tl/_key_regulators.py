@@ -11,7 +11,7 @@ from .._log import logger
 from .._model.analysis import key_regulators as core
 from .._model.analysis.graph import Sign
 from ..get import intervals
-from ._sets import called_links, only_set, tidy
+from ._sets import called_graph, only_set, tidy
 
 
 def key_regulators(
@@ -71,18 +71,18 @@ def key_regulators(
     if fit.network.n_intervals < 2:
         raise ValueError("DGIE cannot vary over 1 interval: key regulators need a fit on at least 3 time points.")
     members = np.flatnonzero(gene_mask(adata, fit.genes, genes, gene_symbols))
-    links = called_links(fit, sign)
+    graph = called_graph(fit, sign)
 
-    found = core.key_regulators(links, members)
+    found = core.key_regulators(graph, members)
     if not found.genes.size:
         logger.warning(
             f"No key regulators: they need 2 genes of the set and 2 intervals with an edge, but there are "
-            f"{np.isin(members, links.connected).sum()} and {np.count_nonzero(links.n_edges)}. "
+            f"{np.isin(members, graph.connected).sum()} and {np.count_nonzero(graph.n_edges)}. "
             "Pass a larger set, or call more edges with tl.call_edges."
         )
         pvalue, complex_pvalue = np.empty(0), np.nan
     else:
-        pvalue, complex_pvalue = core.pvalues(links, found, n_random, np.random.default_rng(seed))
+        pvalue, complex_pvalue = core.pvalues(graph, found, n_random, np.random.default_rng(seed))
     if found.sd_after[0, 0] == 0:
         logger.warning("No key regulators: the set's DGIE is the same in all intervals.")
 

@@ -10,7 +10,7 @@ from scipy.stats import false_discovery_control
 from .._data.fit import Fit
 from .._data.gene_sets import Genes, GeneSets
 from .._log import logger
-from .._model.analysis.graph import Links, Sign, signed_calls
+from .._model.analysis.graph import Graph, Sign, signed_calls
 from ..io import read_gmt
 
 
@@ -30,12 +30,12 @@ def only_set(gene_sets: GeneSets) -> Genes:
     return next(iter(sets.values()))
 
 
-def called_links(fit: Fit, sign: Sign) -> Links:
+def called_graph(fit: Fit, sign: Sign) -> Graph:
     """The fit's called edges of one sign, or all."""
     network = fit.network
     called = signed_calls(network.called, network.weight, sign)
     warn_of_empty_intervals(called)
-    return Links(network.source, network.target, called, fit.genes.argsort())
+    return Graph(network.source, network.target, called, fit.genes.argsort())
 
 
 def warn_of_empty_intervals(called: np.ndarray) -> None:

@@ -3,39 +3,39 @@
 import numpy as np
 from scipy import sparse
 
-from .graph import Links, monte_carlo_pvalue
+from .graph import Graph, monte_carlo_pvalue
 
 ROUNDING = 1e-12  # statistics this close are tied
 
 
-def dgie(links: Links, members: sparse.csr_array) -> np.ndarray:
+def dgie(graph: Graph, members: sparse.csr_array) -> np.ndarray:
     """Sets × intervals, for a boolean membership matrix, sets × genes.
 
     NaN for an interval without edges, and for a set without a connected gene.
     """
-    return score(links, links.touched_by(members), set_sizes(links, members)[:, None])
+    return score(graph, graph.touched_by(members), set_sizes(graph, members)[:, None])
 
 
-def set_sizes(links: Links, members: sparse.csr_array) -> np.ndarray:
+def set_sizes(graph: Graph, members: sparse.csr_array) -> np.ndarray:
     """The paper's |V₁|: each set's number of connected genes."""
-    return members[:, links.connected].sum(axis=1)
+    return members[:, graph.connected].sum(axis=1)
 
 
-def score(links: Links, touched: np.ndarray, size: np.ndarray | int) -> np.ndarray:
+def score(graph: Graph, touched: np.ndarray, size: np.ndarray | int) -> np.ndarray:
     """Edges per gene of the set, over edges per gene of the network. Intervals are the last axis of `touched`."""
     with np.errstate(invalid="ignore", divide="ignore"):
-        return (touched / size) * (len(links.connected) / links.n_edges)
+        return (touched / size) * (len(graph.connected) / graph.n_edges)
 
 
-def expected(links: Links, sizes: np.ndarray) -> np.ndarray:
+def expected(graph: Graph, sizes: np.ndarray) -> np.ndarray:
     """Sets × intervals: the exact mean over all sets of each size, whatever the network's shape."""
-    n = len(links.connected)
-    return np.where(np.outer(sizes > 0, links.n_edges > 0), (2 * n - sizes[:, None] - 1) / (n - 1), np.nan)
+    n = len(graph.connected)
+    return np.where(np.outer(sizes > 0, graph.n_edges > 0), (2 * n - sizes[:, None] - 1) / (n - 1), np.nan)
 
 
-def trend(links: Links, scores: np.ndarray) -> np.ndarray:
+def trend(graph: Graph, scores: np.ndarray) -> np.ndarray:
     """The least-squares slope over the intervals that have edges, per interval. NaN with fewer than two."""
-    steps = np.flatnonzero(links.n_edges)
+    steps = np.flatnonzero(graph.n_edges)
     if len(steps) < 2:
         return np.full(scores.shape[:-1], np.nan)
     centred = steps - steps.mean()
@@ -43,21 +43,21 @@ def trend(links: Links, scores: np.ndarray) -> np.ndarray:
 
 
 def against_random_sets(
-    links: Links, members: sparse.csr_array, n_random: int, rng: np.random.Generator
+    graph: Graph, members: sparse.csr_array, n_random: int, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
     """Each set's DGIE and trend beside random sets of its size. Every array broadcasts to sets × intervals."""
-    size, touched = set_sizes(links, members), links.touched_by(members)
-    scores, mean = score(links, touched, size[:, None]), expected(links, size)
-    slope = trend(links, scores)
+    size, touched = set_sizes(graph, members), graph.touched_by(members)
+    scores, mean = score(graph, touched, size[:, None]), expected(graph, size)
+    slope = trend(graph, scores)
 
     sizes, group = np.unique(np.maximum(size, 1), return_inverse=True)
     higher, steeper = np.zeros(touched.shape), np.zeros(len(size))
     sample: list[np.ndarray] = []
-    for sets in links.random_sets(size.max(), n_random, rng) if size.any() else ():
-        counts = links.touched(sets)[:, sizes - 1]
-        null = score(links, counts, sizes[:, None])
+    for sets in graph.random_sets(size.max(), n_random, rng) if size.any() else ():
+        counts = graph.touched(sets)[:, sizes - 1]
+        null = score(graph, counts, sizes[:, None])
         higher += (counts.transpose(1, 2, 0).copy()[group] >= touched[..., None]).sum(axis=2, dtype=np.uint16)
-        steeper += (np.abs(trend(links, null)).T[group] >= np.abs(slope)[:, None] - ROUNDING).sum(axis=1)
+        steeper += (np.abs(trend(graph, null)).T[group] >= np.abs(slope)[:, None] - ROUNDING).sum(axis=1)
         if len(sample) < 8:  # enough for a band, in bounded memory
             sample.append(null)
     low, high = np.quantile(np.concatenate(sample), [0.025, 0.975], axis=0)[:, group] if sample else (mean, mean)

@@ -13,7 +13,7 @@ BATCH = 250  # random sets held at once
 Sign = Literal["all", "activating", "repressing"]
 
 
-class Links:
+class Graph:
     """The called edges, as lists of neighbours.
 
     Parameters
@@ -91,9 +91,9 @@ def _running_counts(
         total = np.zeros(n_intervals, np.int32)
         for i in range(bounds[s], bounds[s + 1]):
             gene, n_shared = genes[i], 0
-            for link in range(start[gene], start[gene + 1]):  # no branch: it could not be predicted
-                shared[n_shared] = link
-                n_shared += inside[partner[link]]
+            for edge in range(start[gene], start[gene + 1]):  # no branch: it could not be predicted
+                shared[n_shared] = edge
+                n_shared += inside[partner[edge]]
             for k in range(n_shared):
                 for t in range(n_intervals):
                     total[t] -= called[shared[k], t]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .dgie import ROUNDING, score
-from .graph import Links, monte_carlo_pvalue
+from .graph import Graph, monte_carlo_pvalue
 
 
 @dataclass(frozen=True)
@@ -38,39 +38,39 @@ class Ranking:
         return self.sd_after[:, 0] - self.sd_after[np.arange(len(self.genes)), self.n_complex]
 
 
-def key_regulators(links: Links, genes: np.ndarray) -> Ranking:
+def key_regulators(graph: Graph, genes: np.ndarray) -> Ranking:
     """Rank the connected ones of `genes`, as a batch of one. Empty without two of them and two intervals with edges."""
-    genes = links.connected[np.isin(links.connected, genes)]
-    if len(genes) < 2 or np.count_nonzero(links.n_edges) < 2:
-        return Ranking.empty(len(links.n_edges))
-    return _rank(links, genes[None])
+    genes = graph.connected[np.isin(graph.connected, genes)]
+    if len(genes) < 2 or np.count_nonzero(graph.n_edges) < 2:
+        return Ranking.empty(len(graph.n_edges))
+    return _rank(graph, genes[None])
 
 
-def pvalues(links: Links, found: Ranking, n_random: int, rng: np.random.Generator) -> tuple[np.ndarray, float]:
+def pvalues(graph: Graph, found: Ranking, n_random: int, rng: np.random.Generator) -> tuple[np.ndarray, float]:
     """How often a random set's best gene lowers the deviation as much as each gene, and its complex as the complex."""
-    nulls = (_rank(links, sets) for sets in links.random_sets(found.genes.size, n_random, rng))
+    nulls = (_rank(graph, sets) for sets in graph.random_sets(found.genes.size, n_random, rng))
     best_gene, best_complex = np.hstack([[null.gene_drop[:, 0], null.complex_drop] for null in nulls])
     genes = (best_gene >= found.gene_drop.T - ROUNDING).sum(axis=1)
     together = (best_complex >= found.complex_drop - ROUNDING).sum()
     return monte_carlo_pvalue(genes, n_random), float(monte_carlo_pvalue(together, n_random))
 
 
-def _rank(links: Links, sets: np.ndarray) -> Ranking:
+def _rank(graph: Graph, sets: np.ndarray) -> Ranking:
     size = sets.shape[1]
     # What a gene adds in both directions of growth, less its degree, is its edges to genes outside the set.
-    forward, backward = links.touched(sets), links.touched(sets[:, ::-1])
+    forward, backward = graph.touched(sets), graph.touched(sets[:, ::-1])
     added = np.diff(forward, axis=1, prepend=0) + np.diff(backward, axis=1, prepend=0)[:, ::-1]
-    without = score(links, forward[:, -1:] - (added - links.degree[sets]), size - 1)
-    sd_without = _deviation(links, without)
+    without = score(graph, forward[:, -1:] - (added - graph.degree[sets]), size - 1)
+    sd_without = _deviation(graph, without)
 
     ranked = np.arange(len(sets))[:, None], np.argsort(sd_without, axis=1, kind="stable")
     genes = sets[ranked]
-    left = np.pad(links.touched(genes[:, ::-1])[:, ::-1], [(0, 0), (0, 1), (0, 0)])
-    after = score(links, left, np.arange(size, -1, -1)[:, None])
-    sd_after = _deviation(links, after)
+    left = np.pad(graph.touched(genes[:, ::-1])[:, ::-1], [(0, 0), (0, 1), (0, 0)])
+    after = score(graph, left, np.arange(size, -1, -1)[:, None])
+    sd_after = _deviation(graph, after)
     n_complex = np.cumprod(np.diff(sd_after, axis=1) < -ROUNDING, axis=1).sum(axis=1)
     return Ranking(genes, without[ranked], after, sd_without[ranked], sd_after, n_complex)
 
 
-def _deviation(links: Links, scores: np.ndarray) -> np.ndarray:
-    return scores[..., links.n_edges > 0].std(axis=-1, ddof=1).round(12)  # so that equal values tie
+def _deviation(graph: Graph, scores: np.ndarray) -> np.ndarray:
+    return scores[..., graph.n_edges > 0].std(axis=-1, ddof=1).round(12)  # so that equal values tie

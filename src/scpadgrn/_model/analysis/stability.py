@@ -10,7 +10,7 @@ from scipy import sparse
 from ..network import Network, pair_codes
 from .changes import changes
 from .dgie import dgie
-from .graph import Links, Sign, signed_calls
+from .graph import Graph, Sign, signed_calls
 from .key_regulators import key_regulators
 
 
@@ -53,18 +53,18 @@ class Resamples:
 
     def dgie_range(self, members: sparse.csr_array, sign: Sign, order: np.ndarray) -> np.ndarray:
         """(low, high) × sets × intervals: the range of 90% of the resamples that have a DGIE there."""
-        scores = np.sort([dgie(links, members) for links in self._links(sign, order)], axis=0)  # NaN goes last
+        scores = np.sort([dgie(graph, members) for graph in self._graphs(sign, order)], axis=0)  # NaN goes last
         last = np.maximum(np.isfinite(scores).sum(axis=0) - 1, 0)
         return np.take_along_axis(scores, np.rint([0.05 * last, 0.95 * last]).astype(int), axis=0)
 
     def complex_frequency(self, genes: np.ndarray, sign: Sign, order: np.ndarray) -> np.ndarray:
         """For every gene, the share of resamples in which it is a key regulator of the set `genes`."""
-        rankings = (key_regulators(links, genes) for links in self._links(sign, order))
+        rankings = (key_regulators(graph, genes) for graph in self._graphs(sign, order))
         found = np.concatenate([ranking.genes[0, : ranking.n_complex[0]] for ranking in rankings])
         return np.bincount(found, minlength=len(order)) / self.count
 
-    def _links(self, sign: Sign, order: np.ndarray) -> Iterator[Links]:
+    def _graphs(self, sign: Sign, order: np.ndarray) -> Iterator[Graph]:
         called = signed_calls(self.sign != 0, self.sign, sign)
         for resample in range(self.count):
             mine = self.resample == resample
-            yield Links(self.source[mine], self.target[mine], called[:, mine], order)
+            yield Graph(self.source[mine], self.target[mine], called[:, mine], order)
