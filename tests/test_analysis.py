@@ -19,6 +19,14 @@ def random_stack(n_genes=30, n_intervals=4, density=0.15, seed=0):
     return rng.normal(size=shape) * present * ~np.eye(n_genes, dtype=bool)
 
 
+def with_regulators(fitted, stack, count):
+    """A fit in which only the first `count` genes may have targets."""
+    stack[:, :, count:] = 0
+    adata = fitted(stack)
+    adata.uns["dgrn"]["regulators"] = np.arange(stack.shape[1]) < count
+    return adata
+
+
 def names(positions):
     return [f"g{i}" for i in positions]
 
@@ -30,6 +38,11 @@ def plain_dgie(called, genes):
     inside = vertices & set(genes)
     touching = [sum(a in inside or b in inside for a, b in interval) for interval in edges]
     return np.array(touching) / len(inside) / (np.array([len(interval) for interval in edges]) / len(vertices))
+
+
+def plain_hubs(matrix):
+    strength, degree = np.abs(matrix).sum(0) + np.abs(matrix).sum(1), (matrix != 0).sum(0) + (matrix != 0).sum(1)
+    return sorted(np.flatnonzero(degree), key=lambda gene: (-degree[gene], -strength[gene]))
 
 
 @pytest.mark.parametrize(
@@ -68,16 +81,26 @@ def test_dgie_follows_the_formula(fitted, sign):
     assert (table.loc["all", ["pvalue", "trend_pvalue"]] == 1).all(axis=None)
 
 
-def test_dgie_tests_match_all_sets_of_the_size(fitted):
-    stack = random_stack(11, density=0.4)
-    adata = fitted(stack)
-    spg.tl.dgie(adata, names([0, 1, 2, 3]))
-    table = spg.get.dgie(adata)
-    null = np.array([plain_dgie(stack != 0, genes) for genes in combinations(range(11), 4)])
+@pytest.mark.parametrize("n_regulators", [11, 6])
+def test_dgie_tests_match_all_sets_of_the_make_up(fitted, n_regulators):
+    stack = random_stack(11, density=0.6)
+    adata = with_regulators(fitted, stack, n_regulators)
+    chosen, others = (0, 1, 6, 7), {"a": [2], "b": [8, 9, 10], "c": [0, 3, 9], "d": [1, 2, 3, 4, 6, 7, 8]}
+    spg.tl.dgie(adata, {name: names(genes) for name, genes in (others | {"chosen": chosen}).items()})
+    spg.tl.hub_enrichment(adata, names(chosen), k=7)
+    table = spg.get.dgie(adata).query("gene_set == 'chosen'").reset_index()
+    alike = [
+        c for c in combinations(range(11), 4) if sum(np.less(c, n_regulators)) == sum(np.less(chosen, n_regulators))
+    ]
+    alike.sort(key=lambda genes: genes != chosen)
+    null = np.array([plain_dgie(stack != 0, genes) for genes in alike])
+    held = np.array([len(set(genes) & set(plain_hubs(stack[0])[:7])) for genes in alike])
+    hubs = spg.get.hub_enrichment(adata).iloc[0]
+    assert (hubs["expected"], hubs["pvalue"]) == pytest.approx((held.mean() / 7, np.mean(held >= held[0])))
     slopes = np.abs(np.polyfit(range(4), null.T, 1)[0])
     assert table["expected"].tolist() == pytest.approx(null.mean(axis=0))
     assert table["pvalue"].tolist() == pytest.approx((null >= null[0] - 1e-9).mean(axis=0), abs=0.02)
-    assert table["trend_pvalue"][0] == pytest.approx((slopes >= slopes[0] - 1e-9).mean(), abs=0.02)
+    assert table["trend_pvalue"][0] > (slopes >= slopes[0] - 1e-9).mean() - 0.02
     assert (
         (null >= table["expected_low"].values - 1e-9) & (null <= table["expected_high"].values + 1e-9)
     ).mean() > 0.93
@@ -88,11 +111,33 @@ def test_dgie_is_calibrated_on_random_sets(fitted, density, lowest):
     adata, rng = fitted(random_stack(100, density=density)), np.random.default_rng(1)
     spg.tl.dgie(adata, {i: names(rng.choice(100, rng.integers(5, 40), replace=False)) for i in range(3000)})
     table = spg.get.dgie(adata)
-    for test in "pvalue", "trend_pvalue":
-        assert lowest < (table[test] <= 0.05).mean() < 0.062
-        assert 0.4 < (table[test] <= 0.5).mean() < 0.53
+    assert lowest < (table["pvalue"] <= 0.05).mean() < 0.062
+    assert 0.4 < (table["pvalue"] <= 0.5).mean() < 0.53
+    assert lowest / 2 < (table["trend_pvalue"] <= 0.05).mean() < 0.062
     first = table.query("interval == 0").dropna()
     assert first["padj"].tolist() == pytest.approx(stats.false_discovery_control(first["pvalue"]))
+
+
+def test_random_sets_of_regulators_are_not_enriched(fitted):
+    adata, rng = with_regulators(fitted, random_stack(240, density=0.05), 48), np.random.default_rng(1)
+    sets = {i: names([*rng.choice(48, 12, replace=False), *rng.integers(48, 240, i % 30)]) for i in range(1000)}
+    spg.tl.dgie(adata, sets, n_random=2000)
+    spg.tl.hub_enrichment(adata, sets, k=20)
+    assert 0.035 < (spg.get.dgie(adata)["pvalue"] <= 0.05).mean() < 0.065
+    assert 0.01 < (spg.get.hub_enrichment(adata)["pvalue"] <= 0.05).mean() < 0.06
+
+
+@pytest.mark.parametrize("n_lost", [2, 4, 8, 12])
+def test_a_trend_counts_by_the_edges_that_make_it(fitted, n_lost):
+    stack = random_stack(200, density=0.02)[[0, 0, 0]]
+    stack[:2, 100 + np.arange(n_lost), np.arange(n_lost)] = 1
+    stack[2, 100 + np.arange(n_lost), np.arange(n_lost)] = 0
+    adata = fitted(stack)
+    spg.tl.dgie(adata, names(range(12)))
+    spg.tl.key_regulators(adata, names(range(12)))
+    sign_test = stats.binomtest(n_lost, n_lost).pvalue
+    assert spg.get.dgie(adata)["trend_pvalue"][0] == pytest.approx(sign_test, rel=0.1, abs=0.006)
+    assert spg.get.key_regulators(adata)["complex_pvalue"][0] > 0.9 * sign_test
 
 
 def test_one_true_set_is_found_among_many(fitted):
@@ -177,6 +222,32 @@ def test_planted_regulators_are_significant(fitted):
     assert table["complex_pvalue"][0] < 0.01
 
 
+@pytest.mark.parametrize("n_regulators", [20, 100])
+def test_all_regulators_are_ranked_by_their_own_edges(fitted, n_regulators):
+    stack = np.repeat(random_stack(100, 1, density=0.2), 4, axis=0)
+    stack *= np.random.default_rng(0).random(stack.shape) < 0.9
+    stack[:, :, [7, 11]] = 0
+    stack[[0, 3], 70:, 7] = stack[1:3, 70:, 11] = 1
+    adata = with_regulators(fitted, stack, n_regulators)
+    spg.tl.key_regulators(adata, names(range(n_regulators)))
+    table = spg.get.key_regulators(adata)
+    assert set(table.query("in_complex")["gene"]) == set(table["gene"][:2]) == {"g7", "g11"}
+    assert table.set_index("gene")["sd_alone"]["g7"] == pytest.approx(plain_dgie(stack != 0, [7]).std(ddof=1))
+    assert spg.pl.key_regulators(adata).axes[0].get_title().startswith("2 of")
+
+
+@pytest.mark.parametrize("planted", [False, True])
+def test_only_a_significant_complex_is_highlighted(fitted, planted):
+    stack = random_stack(100, density=0.03)
+    stack[2:, 30:, :3] += planted
+    adata = fitted(stack)
+    spg.tl.key_regulators(adata, names(range(12)))
+    figure = spg.pl.key_regulators(adata)
+    assert spg.get.key_regulators(adata)["in_complex"].any()
+    assert figure.get_suptitle().startswith("Complex of" if planted else "No complex beyond chance")
+    assert len({bar.get_facecolor() for bar in figure.axes[0].patches[1:]}) == 1 + planted
+
+
 def test_complexes_in_noise_are_calibrated(fitted):
     adata, rng, best = fitted(random_stack(60)), np.random.default_rng(2), []
     for seed in range(150):
@@ -185,7 +256,8 @@ def test_complexes_in_noise_are_calibrated(fitted):
     best = pd.DataFrame(best)
     assert best["in_complex"].mean() > 0.9
     for test in "pvalue", "complex_pvalue":
-        assert stats.kstest(best[test], "uniform").pvalue > 0.01
+        assert stats.kstest(best[test], "uniform", alternative="greater").pvalue > 0.01
+        assert best[test].min() < 0.1
 
 
 def test_hub_enrichment(fitted):
@@ -193,9 +265,7 @@ def test_hub_enrichment(fitted):
     adata = fitted(stack)
     spg.tl.hub_enrichment(adata, names(range(9)), k=[5, 100])
     for row in spg.get.hub_enrichment(adata).itertuples():
-        strength = np.abs(stack[row.interval]) + np.abs(stack[row.interval]).T
-        degree = (stack[row.interval] != 0).sum(0) + (stack[row.interval] != 0).sum(1)
-        top = sorted(np.flatnonzero(degree), key=lambda gene: (-degree[gene], -strength[gene].sum()))[: row.k]
+        top = plain_hubs(stack[row.interval])[: row.k]
         both = sum(gene < 9 for gene in top)
         fisher = stats.fisher_exact([[both, len(top) - both], [9 - both, 21 - len(top) + both]], "greater")
         assert (row.share, row.expected, row.pvalue) == pytest.approx((both / len(top), 0.3, fisher.pvalue))

@@ -26,11 +26,12 @@ def dgie(adata: AnnData, *, key: str = "dgrn") -> pd.DataFrame:
     `dgie`
         NaN, like the tests, if the interval has no edge or the set no gene with an edge.
     `expected`, `expected_low`, `expected_high`
-        The mean of random sets of the same size, and the range that holds 95% of them.
+        The mean of random sets of the same make-up, and the range that holds 95% of them.
     `pvalue`, `padj`
         How often a random set scores at least as high, and that corrected over the sets (Benjamini–Hochberg).
     `trend`, `trend_pvalue`, `trend_padj`
-        The set's least-squares change in DGIE per interval, and its two-sided test.
+        The set's least-squares change in DGIE per interval, and its two-sided test: the larger of the p-values against
+        random sets and against sampling noise in the calls.
     `n_genes`, `n_found`, `n_connected`
         The set's genes: given, modelled, and with an edge in some interval.
     `n_edges`
@@ -64,8 +65,8 @@ def key_regulators(adata: AnnData, *, by_interval: bool = False, key: str = "dgr
     adata
         Data after :func:`scpadgrn.tl.key_regulators`.
     by_interval
-        Give the scores behind the deviations instead: `dgie`, `dgie_without` and `dgie_cumulative`, for each gene and
-        interval.
+        Give the scores behind the deviations instead: `dgie`, `dgie_without`, `dgie_cumulative` and `dgie_alone`, for
+        each gene and interval.
     key
         The key of the fit.
 
@@ -74,10 +75,13 @@ def key_regulators(adata: AnnData, *, by_interval: bool = False, key: str = "dgr
     A table with a row for each `gene` of the set that has an edge, by `rank` from 1, and the parameters in `attrs`:
 
     `in_complex`
-        Whether the gene is a key regulator.
+        Whether the gene is in the complex. Nearly every set has one: trust it only if `complex_pvalue` is small.
     `sd`, `sd_without`, `sd_cumulative`
         The standard deviation of DGIE over the intervals: of the whole set, without this gene, and without this gene
         and all above it.
+    `sd_alone`
+        The same for the gene as a set of its own. It ranks the genes of a set that touches every edge, for which
+        `attrs["one_by_one"]` is true and `pvalue` tests the gene's own change.
     `pvalue`
         How often the best gene of a random set lowers the deviation as much. It needs no correction over genes.
     `complex_pvalue`
@@ -122,9 +126,9 @@ def hub_enrichment(adata: AnnData, *, key: str = "dgrn") -> pd.DataFrame:
     `n_hubs`, `n_set_hubs`
         The hubs, at most `k`, and those in the set.
     `share`, `expected`
-        The set's share of the hubs, and of all modelled genes. NaN without hubs or without a modelled gene.
+        The set's share of the hubs, and that of random sets of its make-up. NaN without hubs or a modelled gene.
     `pvalue`, `padj`
-        The one-sided hypergeometric test, and that corrected over the sets (Benjamini–Hochberg).
+        The exact chance of as large a share, and that corrected over the sets (Benjamini–Hochberg).
 
     Examples
     --------

@@ -1,14 +1,21 @@
 """DGIE after removing genes from a set."""
 
+from typing import cast
+
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
+from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from .. import get
 from ..get._drawing import display_names
 from . import _style as style
+from ._heatmaps import heatmap
+
+LEVEL = 0.05
 
 
 def key_regulators(adata: AnnData, *, n_genes: int = 12, gene_symbols: str | None = None, key: str = "dgrn") -> Figure:
@@ -16,7 +23,9 @@ def key_regulators(adata: AnnData, *, n_genes: int = 12, gene_symbols: str | Non
 
     The first panel has the intervals' scores for the whole set, without each gene, and without the complex. The
     second has their standard deviation. After :func:`scpadgrn.tl.stability`, a third has how often each gene was in
-    the complex.
+    the complex. The complex is coloured only if its p-value is at most 0.05.
+
+    For a set that touches every edge, a heat map shows how each top gene's own DGIE departs from its mean.
 
     Parameters
     ----------
@@ -43,19 +52,25 @@ def key_regulators(adata: AnnData, *, n_genes: int = 12, gene_symbols: str | Non
     """
     style.check_count("n_genes", n_genes)
     ranking = get.key_regulators(adata, key=key)
+    by_interval = get.key_regulators(adata, by_interval=True, key=key)
+    top, size = ranking.head(n_genes), ranking["in_complex"].sum()
+    names = list(display_names(adata, top["gene"], gene_symbols))
+    if ranking.attrs.get("one_by_one") and ranking["sd_alone"].any():
+        return _one_by_one(adata, key, ranking, by_interval, names)
     if not ranking["sd"].any():
         figure, (ax,) = style.panels(1, 5, 2)
         style.say(ax, f"No key regulators: {'too few edges' if ranking.empty else 'DGIE is the same in all intervals'}")
         return figure
-    top, size = ranking.head(n_genes), ranking["in_complex"].sum()
-    by_interval = get.key_regulators(adata, by_interval=True, key=key).dropna(subset="dgie")
+    by_interval = by_interval.dropna(subset="dgie")
     scores = {name: by_interval[name].to_numpy().reshape(len(ranking), -1) for name in by_interval.filter(like="dgie")}
 
-    names = ["None", *display_names(adata, top["gene"], gene_symbols)]
+    names, pvalue = ["None", *names], top["complex_pvalue"].iloc[0]
+    significant = size > 0 and pvalue <= LEVEL
+    colour = style.PALETTE[1] if significant else style.NEUTRAL
     boxes = [scores["dgie"][0], *scores["dgie_without"][: len(top)]]
-    colours = ["white", *np.where(top["in_complex"], style.PALETTE[1], style.NEUTRAL)]
+    colours = ["white", *np.where(top["in_complex"], colour, style.NEUTRAL)]
     if size > 1:
-        names, colours = [*names, f"Complex of {size}"], [*colours, style.PALETTE[1]]
+        names, colours = [*names, f"Complex of {size}" if significant else f"Top {size}"], [*colours, colour]
         boxes.append(scores["dgie_cumulative"][size - 1])
     figure, axes = style.panels(2 + ("frequency" in top), 3.5, 1.6 + 0.22 * len(names))
     _draw_scores(axes[0], boxes, colours)
@@ -77,11 +92,20 @@ def key_regulators(adata: AnnData, *, n_genes: int = 12, gene_symbols: str | Non
         style.name_rows(ax, names)
         ax.tick_params(labelleft=ax is axes[0])
 
-    found = f"Complex of {size} among {len(ranking)} genes" if size else f"No complex among {len(ranking)} genes"
-    figure.suptitle(f"{found}, {style.p_text(top['complex_pvalue'].iloc[0])}" if size else found, size=style.LARGE)
-    keys = [Patch(color=style.PALETTE[1], label="In the complex"), *axes[1].get_legend_handles_labels()[0]]
+    found = f"Complex of {size}" if significant else "No complex beyond chance"
+    figure.suptitle(f"{found} among {len(ranking)} genes, {style.p_text(pvalue)}", size=style.LARGE)
+    keys = [Patch(color=colour, label="In the complex")] * int(significant) + axes[1].get_legend_handles_labels()[0]
     figure.legend(handles=keys, loc="outside lower center", ncols=3, **style.LEGEND)
     return figure
+
+
+def _one_by_one(adata: AnnData, key: str, ranking: pd.DataFrame, by_interval: pd.DataFrame, names: list[str]) -> Figure:
+    scores = by_interval["dgie_alone"].to_numpy().reshape(len(ranking), -1)[: len(names)].T
+    labels = np.array([f"{name} ({style.p_text(p)})" for name, p in zip(names, ranking["pvalue"], strict=False)])
+    title = f"{ranking['in_complex'].sum()} of {len(ranking):,} genes change beyond chance"
+    colours = {"cmap": style.SIGNED, "norm": CenteredNorm()}
+    ax = heatmap(adata, key, None, scores - np.nanmean(scores, axis=0), labels, title, "Own DGIE − its mean", **colours)
+    return cast(Figure, ax.figure)
 
 
 def _draw_scores(ax: Axes, boxes: list[np.ndarray], colours: list[str]) -> None:

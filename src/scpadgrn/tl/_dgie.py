@@ -10,8 +10,9 @@ from .._data.gene_sets import GeneSets, match_sets
 from .._data.options import Rng, as_seed, check_count, writable
 from .._data.store import read_fit, write_result
 from .._log import logger
-from .._model.analysis.dgie import against_random_sets, set_sizes
-from .._model.analysis.graph import Graph, Sign
+from .._model.analysis.dgie import against_chance, set_sizes
+from .._model.analysis.graph import Sign
+from .._model.analysis.random_sets import RandomSets
 from ..get import intervals
 from ._sets import adjusted, called_graph, named_sets, tidy
 
@@ -32,8 +33,9 @@ def dgie(
     """Score how strongly gene sets are wired into each interval's network.
 
     DGIE (differentiation genes' interaction enrichment) is the number of called edges that touch a set, per gene of
-    the set, over the number of all called edges per gene. Only genes with an edge in some interval count. A random
-    set holding a share f of those genes scores about 2 − f, so read DGIE beside `expected` and `pvalue`.
+    the set, over the number of all called edges per gene. Only genes with an edge in some interval count. Chance is
+    not 1, so read DGIE beside `expected` and `pvalue`. They come from random sets that hold as many of the fit's
+    regulators as the set does, and as many other genes.
 
     Parameters
     ----------
@@ -44,7 +46,7 @@ def dgie(
     sign
         Count `"all"` edges, or only the `"activating"` or `"repressing"` ones.
     n_random
-        Random sets of each size. Where a set beats them all, and yet they are too few for it to survive
+        Random sets of each make-up. Where a set beats them all, and yet they are too few for it to survive
         correction over the sets, 25 are drawn for each set tested.
     rng
         Seed or generator for the random sets.
@@ -80,7 +82,7 @@ def dgie(
     if len(isolated := rows.query("n_found > 0 and n_connected == 0")["gene_set"]):
         logger.warning(f"{len(isolated)} gene sets have no gene with an edge, and get NaN: {some(isolated)}.")
 
-    columns = _tests(graph, sets.members, n_random, seed)
+    columns = _tests(RandomSets(graph, fit.regulators), sets.members, n_random, seed)
     table = tidy(rows, intervals(adata, key=key), columns | {"n_edges": graph.n_edges})
     row, gene = sets.members.nonzero()
     members = pd.DataFrame({"set": row, "gene": pd.Categorical.from_codes(gene, fit.genes.astype(object))})
@@ -90,14 +92,14 @@ def dgie(
     return adata if copy else None
 
 
-def _tests(graph: Graph, members: sparse.csr_array, n_random: int, seed: int) -> dict[str, np.ndarray]:
+def _tests(random: RandomSets, members: sparse.csr_array, n_random: int, seed: int) -> dict[str, np.ndarray]:
     """The scores and their tests, with more random sets for the p-values that need them, and corrected."""
-    columns = against_random_sets(graph, members, n_random, np.random.default_rng(seed))
+    columns = against_chance(random, members, n_random, np.random.default_rng(seed))
     n_more, tests = DRAWS_PER_TEST * members.shape[0], ("pvalue", "trend_pvalue")
     coarse = {test: (columns[test] <= 1 / (n_random + 1)) & (adjusted(columns[test]) > 0.05) for test in tests}
     again = np.flatnonzero(np.hstack(list(coarse.values())).any(axis=1))
     if len(again):
-        finer = against_random_sets(graph, members[again], n_more, np.random.default_rng(seed))
+        finer = against_chance(random, members[again], n_more, np.random.default_rng(seed))
         for test in tests:
             columns[test][again] = np.where(coarse[test][again], finer[test], columns[test][again])
     return columns | {"padj": adjusted(columns["pvalue"]), "trend_padj": adjusted(columns["trend_pvalue"])}

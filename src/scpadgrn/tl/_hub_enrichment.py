@@ -5,12 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy.stats import hypergeom
 
 from .._data.gene_sets import GeneSets, match_sets
 from .._data.options import writable
 from .._data.store import read_fit, write_result
-from .._model.analysis.hubs import hubs
+from .._model.analysis.hubs import hubs, overlap
 from ..get import intervals
 from ._sets import adjusted, named_sets, tidy, warn_of_empty_intervals
 
@@ -24,10 +23,11 @@ def hub_enrichment(
     key: str = "dgrn",
     copy: bool = False,
 ) -> AnnData | None:
-    """Compare a set's share of each interval's hubs with its share of all modelled genes.
+    """Compare a set's share of each interval's hubs with that of random sets.
 
     The hubs are the `k` genes with the most called edges, in and out. Equal degrees are ordered by total absolute
-    weight. A gene without an edge is never a hub, so a sparse network may have fewer than `k`.
+    weight. A gene without an edge is never a hub, so a sparse network may have fewer than `k`. Random sets hold
+    as many of the fit's regulators as the set does, and as many other genes.
 
     Parameters
     ----------
@@ -57,7 +57,7 @@ def hub_enrichment(
     >>> adata = spg.datasets.simulate_cells()
     >>> spg.tl.infer_network(adata, "time")
     >>> spg.tl.hub_enrichment(adata, adata.var_names[:6], k=5)
-    >>> spg.get.hub_enrichment(adata)["expected"].tolist()
+    >>> spg.get.hub_enrichment(adata)["expected"].round(2).tolist()
     [0.2, 0.2, 0.2, 0.2, 0.2]
     """
     counts = np.unique(k)
@@ -73,11 +73,10 @@ def hub_enrichment(
     tables = []
     for count in counts:
         n_hubs = np.array([len(genes[:count]) for genes in ranked])
-        overlap = np.column_stack([sets.members[:, genes[:count]].sum(axis=1) for genes in ranked])
+        found, mean, pvalue = np.stack([overlap(sets.members, genes[:count], fit.regulators) for genes in ranked], 2)
         defined = np.where((n_found > 0) & (n_hubs > 0), 1, np.nan)
-        pvalue = defined * hypergeom.sf(overlap - 1, len(fit.genes), n_found, n_hubs)
-        columns = {"k": count, "n_hubs": n_hubs, "n_set_hubs": overlap, "share": defined * overlap / n_hubs}
-        columns |= {"expected": defined * n_found / len(fit.genes), "pvalue": pvalue, "padj": adjusted(pvalue)}
+        columns = {"k": count, "n_hubs": n_hubs, "n_set_hubs": found.astype(int), "share": defined * found / n_hubs}
+        columns |= {"expected": defined * mean / n_hubs, "pvalue": defined * pvalue, "padj": adjusted(defined * pvalue)}
         tables.append(tidy(sets.table, intervals(adata, key=key), columns))
     write_result(adata, key, "hub_enrichment", {"shares": pd.concat(tables, ignore_index=True)}, {"k": counts})
     return adata if copy else None

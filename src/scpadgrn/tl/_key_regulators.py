@@ -10,6 +10,7 @@ from .._data.store import read_fit, write_result
 from .._log import logger
 from .._model.analysis import key_regulators as core
 from .._model.analysis.graph import Sign
+from .._model.analysis.random_sets import RandomSets
 from ..get import intervals
 from ._sets import called_graph, only_set, tidy
 
@@ -29,7 +30,10 @@ def key_regulators(
 
     Genes are ranked by the standard deviation of DGIE over the intervals when each is left out of the set. They are
     then removed in that order for as long as the deviation falls, and those removed are the complex. This finds a
-    complex in noise too, so the whole procedure is repeated on random sets of the same size to give p-values.
+    complex in noise too, so the whole procedure is repeated on random sets of the same make-up to give p-values.
+
+    A set that touches every edge, such as all regulators, has a constant DGIE. Its genes are then ranked by how much
+    their own share of the edges changes, and the complex is those whose change is significant.
 
     Parameters
     ----------
@@ -63,7 +67,7 @@ def key_regulators(
     >>> adata = spg.datasets.simulate_cells(rewire_at=2)
     >>> spg.tl.infer_network(adata, "time")
     >>> spg.tl.key_regulators(adata, adata.var_names[:12])
-    >>> the_complex = spg.get.key_regulators(adata).query("in_complex")["gene"]
+    >>> found = spg.get.key_regulators(adata).query("in_complex and complex_pvalue <= 0.05")["gene"]
     """
     check_count("n_random", n_random)
     adata, seed = writable(adata, copy), as_seed(rng)
@@ -73,7 +77,8 @@ def key_regulators(
     members = np.flatnonzero(gene_mask(adata, fit.genes, genes, gene_symbols))
     graph = called_graph(fit, sign)
 
-    found = core.key_regulators(graph, members)
+    random, found = RandomSets(graph, fit.regulators), core.key_regulators(graph, members)
+    dgie_alone, sd_alone = core.alone(graph, found.genes[0])
     if not found.genes.size:
         logger.warning(
             f"No key regulators: they need 2 genes of the set and 2 intervals with an edge, but there are "
@@ -82,8 +87,8 @@ def key_regulators(
         )
         pvalue, complex_pvalue = np.empty(0), np.nan
     else:
-        pvalue, complex_pvalue = core.pvalues(graph, found, n_random, np.random.default_rng(seed))
-    if found.sd_after[0, 0] == 0:
+        pvalue, complex_pvalue = core.pvalues(random, found, n_random, np.random.default_rng(seed))
+    if found.sd_after[0, 0] == 0 and not (found.one_by_one and sd_alone.any()):
         logger.warning("No key regulators: the set's DGIE is the same in all intervals.")
 
     ranked = pd.DataFrame({"gene": fit.genes[found.genes[0]], "rank": np.arange(found.genes.size) + 1})
@@ -92,6 +97,7 @@ def key_regulators(
         sd=found.sd_after[0, 0],
         sd_without=found.sd_without[0],
         sd_cumulative=found.sd_after[0, 1:],
+        sd_alone=sd_alone,
         pvalue=pvalue,
         complex_pvalue=complex_pvalue,
     )
@@ -99,8 +105,9 @@ def key_regulators(
     columns = {"dgie": after[0], "dgie_without": found.dgie_without[0], "dgie_cumulative": after[1:]}
     tables = {
         "ranking": ranking,
-        "by_interval": tidy(ranked, intervals(adata, key=key), columns),
+        "by_interval": tidy(ranked, intervals(adata, key=key), columns | {"dgie_alone": dgie_alone}),
         "members": pd.DataFrame({"gene": fit.genes[members].sort_values()}),
     }
-    write_result(adata, key, "key_regulators", tables, {"sign": sign, "n_random": n_random, "seed": seed})
+    params = {"sign": sign, "n_random": n_random, "seed": seed, "one_by_one": found.one_by_one}
+    write_result(adata, key, "key_regulators", tables, params)
     return adata if copy else None

@@ -1,9 +1,11 @@
-"""The paper's DGIE score, and its tests against random sets."""
+"""The paper's DGIE score, and its tests."""
 
 import numpy as np
 from scipy import sparse
 
-from .graph import Graph, monte_carlo_pvalue
+from . import noise
+from .graph import Graph
+from .random_sets import RandomSets, monte_carlo_pvalue
 
 ROUNDING = 1e-12  # statistics this close are tied
 
@@ -27,12 +29,6 @@ def score(graph: Graph, touched: np.ndarray, size: np.ndarray | int) -> np.ndarr
         return (touched / size) * (len(graph.connected) / graph.n_edges)
 
 
-def expected(graph: Graph, sizes: np.ndarray) -> np.ndarray:
-    """Sets × intervals: the exact mean over all sets of each size, whatever the network's shape."""
-    n = len(graph.connected)
-    return np.where(np.outer(sizes > 0, graph.n_edges > 0), (2 * n - sizes[:, None] - 1) / (n - 1), np.nan)
-
-
 def trend(graph: Graph, scores: np.ndarray) -> np.ndarray:
     """The least-squares slope over the intervals that have edges, per interval. NaN with fewer than two."""
     steps = np.flatnonzero(graph.n_edges)
@@ -42,20 +38,23 @@ def trend(graph: Graph, scores: np.ndarray) -> np.ndarray:
     return (scores[..., steps] - scores[..., steps[:1]]) @ (centred / (centred @ centred))  # exactly 0 when flat
 
 
-def against_random_sets(
-    graph: Graph, members: sparse.csr_array, n_random: int, rng: np.random.Generator
+def against_chance(
+    random: RandomSets, members: sparse.csr_array, n_random: int, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
-    """Each set's DGIE and trend beside random sets of its size. Every array broadcasts to sets × intervals."""
-    size, touched = set_sizes(graph, members), graph.touched_by(members)
-    scores, mean = score(graph, touched, size[:, None]), expected(graph, size)
+    """Each set's DGIE and trend beside random sets of its make-up. Every array broadcasts to sets × intervals.
+
+    A trend must also stand out from sampling noise in the calls, so it gets the larger of two p-values.
+    """
+    graph = random.graph
+    make_ups, group = np.unique(random.make_up(members), axis=0, return_inverse=True)
+    sizes, group, touched = make_ups.sum(axis=1, keepdims=True), group.ravel(), graph.touched_by(members)
+    scores, mean = score(graph, touched, sizes[group]), score(graph, random.mean_touched(make_ups), sizes)[group]
     slope = trend(graph, scores)
 
-    sizes, group = np.unique(np.maximum(size, 1), return_inverse=True)
-    higher, steeper = np.zeros(touched.shape), np.zeros(len(size))
+    higher, steeper = np.zeros(touched.shape), np.zeros(len(slope))
     sample: list[np.ndarray] = []
-    for sets in graph.random_sets(size.max(), n_random, rng) if size.any() else ():
-        counts = graph.touched(sets)[:, sizes - 1]
-        null = score(graph, counts, sizes[:, None])
+    for counts in random.touched(make_ups, n_random, rng) if sizes.any() else ():
+        null = score(graph, counts, sizes)
         higher += (counts.transpose(1, 2, 0).copy()[group] >= touched[..., None]).sum(axis=2, dtype=np.uint16)
         steeper += (np.abs(trend(graph, null)).T[group] >= np.abs(slope)[:, None] - ROUNDING).sum(axis=1)
         if len(sample) < 8:  # enough for a band, in bounded memory
@@ -63,6 +62,7 @@ def against_random_sets(
     low, high = np.quantile(np.concatenate(sample), [0.025, 0.975], axis=0)[:, group] if sample else (mean, mean)
 
     undefined = np.isnan(scores)
+    trend_pvalue = np.maximum(monte_carlo_pvalue(steeper, n_random), noise.trend_pvalue(graph, members))
     return {
         "dgie": scores,
         "expected": mean,
@@ -70,5 +70,5 @@ def against_random_sets(
         "expected_high": np.where(undefined, np.nan, high),
         "pvalue": np.where(undefined, np.nan, monte_carlo_pvalue(higher, n_random)),
         "trend": slope[:, None],
-        "trend_pvalue": np.where(np.isnan(slope), np.nan, monte_carlo_pvalue(steeper, n_random))[:, None],
+        "trend_pvalue": np.where(np.isnan(slope), np.nan, trend_pvalue)[:, None],
     }

@@ -1,14 +1,11 @@
-"""Count the called edges that touch gene sets, given or random."""
+"""Count the called edges that touch gene sets."""
 
-from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
 from scipy import sparse
 
 from ..._solver.jit import kernel
-
-BATCH = 250  # random sets held at once
 
 Sign = Literal["all", "activating", "repressing"]
 
@@ -28,9 +25,10 @@ class Graph:
 
     def __init__(self, source: np.ndarray, target: np.ndarray, called: np.ndarray, order: np.ndarray) -> None:
         pairs = np.flatnonzero(called.any(axis=0))
-        ends = np.concatenate([source[pairs], target[pairs]])
+        self.source, self.target, self.called = source[pairs], target[pairs], called[:, pairs]
+        ends = np.concatenate([self.source, self.target])
         by_gene = np.argsort(ends, kind="stable")
-        self._partner = np.concatenate([target[pairs], source[pairs]])[by_gene].astype(np.int32)
+        self._partner = np.concatenate([self.target, self.source])[by_gene].astype(np.int32)
         self._called = np.ascontiguousarray(called.T[np.tile(pairs, 2)[by_gene]])
         self._start = np.searchsorted(ends[by_gene], np.arange(len(order) + 1))
         self.degree = np.column_stack([np.bincount(ends[by_gene][c], minlength=len(order)) for c in self._called.T])
@@ -42,7 +40,7 @@ class Graph:
     def touched(self, sets: np.ndarray) -> np.ndarray:
         """Sets × genes × intervals: the edges that touch the first 1, 2, … genes of each row of `sets`."""
         bounds = np.arange(len(sets) + 1) * sets.shape[1]
-        return self._running(sets.ravel(), bounds).reshape(*sets.shape, -1)
+        return self._running(sets.ravel(), bounds).reshape(*sets.shape, len(self.n_edges))
 
     def touched_by(self, members: sparse.csr_array) -> np.ndarray:
         """Sets × intervals: the edges that touch each row of a membership matrix, sets × genes."""
@@ -51,10 +49,20 @@ class Graph:
         total[filled] = self._running(members.indices, members.indptr)[members.indptr[1:][filled] - 1]
         return total
 
-    def random_sets(self, size: int, n_sets: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-        """Batches of random sets of connected genes, one a row. A row's first k genes do not depend on `size`."""
-        for start in range(0, n_sets, BATCH):
-            yield _draw(self.connected, rng.spawn(1)[0].random((size, min(BATCH, n_sets - start))))
+    def touched_jointly(self, first: np.ndarray, second: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """Sets × sizes × intervals: the edges that touch the leading genes of a row of `first` or of `second`.
+
+        The two share no gene. `sizes` are sorted rows: how many genes to take from each.
+        """
+        counts = -_edges_between(first, second, sizes, self._start, self._partner, self._called)
+        for sets, size in zip((first, second), sizes.T, strict=True):
+            counts[:, size > 0] += self.touched(sets)[:, size[size > 0] - 1]
+        return counts
+
+    def membership(self, sets: np.ndarray) -> sparse.csr_array:
+        """Sets × all genes, for sets of one size as rows of positions."""
+        entries = np.ones(sets.size, bool), sets.ravel(), np.arange(len(sets) + 1) * sets.shape[1]
+        return sparse.csr_array(entries, shape=(len(sets), len(self.degree)), copy=True)
 
     def _running(self, genes: np.ndarray, bounds: np.ndarray) -> np.ndarray:
         genes, bounds = genes.astype(np.int64), bounds.astype(np.int64)
@@ -66,11 +74,6 @@ def signed_calls(called: np.ndarray, weight: np.ndarray, sign: Sign) -> np.ndarr
     if sign not in ("all", "activating", "repressing"):
         raise ValueError(f"`sign` must be 'all', 'activating' or 'repressing', not {sign!r}.")
     return called if sign == "all" else called & ((weight > 0) == (sign == "activating"))
-
-
-def monte_carlo_pvalue(n_extreme: np.ndarray, n_random: int) -> np.ndarray:
-    """The observed set counts as one more draw, so that the p-value is valid and never zero."""
-    return (1 + n_extreme) / (1 + n_random)
 
 
 @kernel
@@ -107,13 +110,33 @@ def _running_counts(
 
 
 @kernel
-def _draw(genes: np.ndarray, uniform: np.ndarray) -> np.ndarray:
-    """The first steps of one Fisher–Yates shuffle for each column of `uniform`."""
-    size, n_sets = uniform.shape
-    sets = np.empty((n_sets, size), np.int64)
-    for s in range(n_sets):
-        pool = genes.copy()
-        for i in range(size):
-            pick = i + int(uniform[i, s] * (len(pool) - i))
-            sets[s, i], pool[pick] = pool[pick], pool[i]
-    return sets
+def _edges_between(
+    first: np.ndarray,
+    second: np.ndarray,
+    sizes: np.ndarray,
+    start: np.ndarray,
+    partner: np.ndarray,
+    called: np.ndarray,
+) -> np.ndarray:
+    """Grow `first` gene by gene, and keep count of its edges to each place in `second`."""
+    n_intervals, n_places = called.shape[1], second.shape[1]
+    counts = np.zeros((len(first), len(sizes), n_intervals), np.int32)
+    place = np.full(len(start), n_places)
+    for s in range(len(first) if n_places else 0):
+        place[second[s]] = np.arange(n_places)
+        to_place = np.zeros((n_places + 1, n_intervals), np.int32)
+        total, n_first, n_second = np.zeros(n_intervals, np.int32), 0, 0
+        for row in range(len(sizes)):
+            while n_first < sizes[row, 0]:
+                for edge in range(start[first[s, n_first]], start[first[s, n_first] + 1]):
+                    for t in range(n_intervals):
+                        to_place[place[partner[edge]], t] += called[edge, t]
+                total[:], n_first, n_second = 0, n_first + 1, 0
+            while n_second < sizes[row, 1]:
+                for t in range(n_intervals):
+                    total[t] += to_place[n_second, t]
+                n_second += 1
+            for t in range(n_intervals):
+                counts[s, row, t] = total[t]
+        place[second[s]] = n_places
+    return counts

@@ -1,11 +1,15 @@
 """The genes whose removal from a set flattens its DGIE."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .dgie import ROUNDING, score
-from .graph import Graph, monte_carlo_pvalue
+from .graph import Graph
+from .noise import change_pvalue
+from .random_sets import RandomSets, monte_carlo_pvalue
+
+LEVEL = 0.05
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,8 @@ class Ranking:
     sd_after: np.ndarray
     n_complex: np.ndarray
     """How many of the first genes form the complex."""
+    one_by_one: bool = False
+    """The set touches every edge, so its DGIE cannot change, and each gene is judged by its own edges instead."""
 
     @classmethod
     def empty(cls, n_intervals: int) -> "Ranking":
@@ -43,19 +49,43 @@ def key_regulators(graph: Graph, genes: np.ndarray) -> Ranking:
     genes = graph.connected[np.isin(graph.connected, genes)]
     if len(genes) < 2 or np.count_nonzero(graph.n_edges) < 2:
         return Ranking.empty(len(graph.n_edges))
-    return _rank(graph, genes[None])
+    if (graph.touched(genes[None])[0, -1] < graph.n_edges).any():
+        return _rank(graph, genes[None])
+    pvalues = _own_pvalues(graph, genes)
+    order = np.lexsort([-alone(graph, genes)[1], pvalues > LEVEL])
+    found = _rank(graph, genes[None, order], keep_order=True)
+    return replace(found, n_complex=np.array([np.sum(pvalues <= LEVEL)]), one_by_one=True)
 
 
-def pvalues(graph: Graph, found: Ranking, n_random: int, rng: np.random.Generator) -> tuple[np.ndarray, float]:
-    """How often a random set's best gene lowers the deviation as much as each gene, and its complex as the complex."""
-    nulls = (_rank(graph, sets) for sets in graph.random_sets(found.genes.size, n_random, rng))
+def alone(graph: Graph, genes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The DGIE of each gene as a set of its own, genes × intervals, and its deviation."""
+    scores = score(graph, graph.degree[genes], 1)
+    return scores, _deviation(graph, scores) if len(genes) else np.empty(0)
+
+
+def pvalues(random: RandomSets, found: Ranking, n_random: int, rng: np.random.Generator) -> tuple[np.ndarray, float]:
+    """How often a random set's best gene lowers the deviation as much as each gene, and its complex as the complex.
+
+    Neither is below the p-value of the change that they explain, against sampling noise in the calls.
+    """
+    graph, members = random.graph, random.graph.membership(found.genes)
+    if found.one_by_one:
+        own = _own_pvalues(graph, found.genes[0])
+        return own, float(own.min())
+    nulls = (_rank(graph, np.hstack(kinds)) for kinds in random.draw(random.make_up(members)[0], n_random, rng))
     best_gene, best_complex = np.hstack([[null.gene_drop[:, 0], null.complex_drop] for null in nulls])
     genes = (best_gene >= found.gene_drop.T - ROUNDING).sum(axis=1)
     together = (best_complex >= found.complex_drop - ROUNDING).sum()
-    return monte_carlo_pvalue(genes, n_random), float(monte_carlo_pvalue(together, n_random))
+    both = np.maximum(monte_carlo_pvalue(np.append(genes, together), n_random), change_pvalue(graph, members))
+    return both[:-1], float(both[-1])
 
 
-def _rank(graph: Graph, sets: np.ndarray) -> Ranking:
+def _own_pvalues(graph: Graph, genes: np.ndarray) -> np.ndarray:
+    """Whether each gene's share of the edges changes, with Bonferroni's correction."""
+    return np.minimum(len(genes) * change_pvalue(graph, graph.membership(genes[:, None])), 1)
+
+
+def _rank(graph: Graph, sets: np.ndarray, *, keep_order: bool = False) -> Ranking:
     size = sets.shape[1]
     # What a gene adds in both directions of growth, less its degree, is its edges to genes outside the set.
     forward, backward = graph.touched(sets), graph.touched(sets[:, ::-1])
@@ -63,7 +93,8 @@ def _rank(graph: Graph, sets: np.ndarray) -> Ranking:
     without = score(graph, forward[:, -1:] - (added - graph.degree[sets]), size - 1)
     sd_without = _deviation(graph, without)
 
-    ranked = np.arange(len(sets))[:, None], np.argsort(sd_without, axis=1, kind="stable")
+    order = np.arange(size) if keep_order else np.argsort(sd_without, axis=1, kind="stable")
+    ranked = np.arange(len(sets))[:, None], order
     genes = sets[ranked]
     left = np.pad(graph.touched(genes[:, ::-1])[:, ::-1], [(0, 0), (0, 1), (0, 0)])
     after = score(graph, left, np.arange(size, -1, -1)[:, None])
