@@ -140,6 +140,16 @@ def test_a_trend_counts_by_the_edges_that_make_it(fitted, n_lost):
     assert spg.get.key_regulators(adata)["complex_pvalue"][0] > 0.9 * sign_test
 
 
+def test_a_steady_regulator_is_not_blamed_for_the_networks_growth(fitted):
+    stack = random_stack(100, density=0.1)[[0, 0, 0]]
+    stack[0] *= np.random.default_rng(0).random((100, 100)) < 0.5
+    stack[:, 0] = stack[:, :, 0] = 0
+    stack[:, 1:, 0] = 1
+    adata = fitted(stack)
+    spg.tl.key_regulators(adata, adata.var_names)
+    assert not spg.get.key_regulators(adata)["in_complex"].any()
+
+
 def test_one_true_set_is_found_among_many(fitted):
     stack, rng = random_stack(100, density=0.02), np.random.default_rng(1)
     stack[3, 10:, :10] = 1
@@ -232,7 +242,8 @@ def test_all_regulators_are_ranked_by_their_own_edges(fitted, n_regulators):
     spg.tl.key_regulators(adata, names(range(n_regulators)))
     table = spg.get.key_regulators(adata)
     assert set(table.query("in_complex")["gene"]) == set(table["gene"][:2]) == {"g7", "g11"}
-    assert table.set_index("gene")["sd_alone"]["g7"] == pytest.approx(plain_dgie(stack != 0, [7]).std(ddof=1))
+    degree = (stack[:, 7] != 0).sum(1) + (stack[:, :, 7] != 0).sum(1)
+    assert table.set_index("gene")["sd_edges"]["g7"] == pytest.approx(degree.std(ddof=1))
     assert spg.pl.key_regulators(adata).axes[0].get_title().startswith("2 of")
 
 

@@ -3,6 +3,7 @@ import json
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 
 import scpadgrn as spg
@@ -81,3 +82,59 @@ def test_bad_input_writes_nothing(adata, tmp_path, name, options, message):
     with pytest.raises(ValueError, match=message):
         spg.io.write_network(adata, tmp_path / name, **options)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("suffix", [".graphml", ".cyjs", ".csv"])
+def test_boolean_time_labels(fitted, tmp_path, suffix):
+    path = tmp_path / f"network{suffix}"
+    spg.io.write_network(fitted(np.ones((1, 2, 2)), labels=[False, True]), path)
+    if suffix == ".csv":
+        rows = pd.read_csv(path).to_dict("records")
+    else:
+        rows = [data for *_, data in read_graph(path).edges(data=True)]
+    assert [(row["start"], row["end"]) for row in rows] == [(False, True)] * 2
+
+
+@pytest.fixture
+def chain(fitted):
+    """g0 surely activates g1, which perhaps represses g2. g3 has no edge."""
+    stack, direction = np.zeros((2, 4, 4)), np.full((4, 4), 0.6)
+    stack[:, 1, 0], stack[:, 2, 1], direction[1, 0] = 1, -1, 0.95
+    cells = np.random.default_rng(0).uniform(1, 2, (3, 4, 20))
+    cells[:, 1] += cells[:, 0]
+    cells[:, 2] += 4 - cells[:, 1]
+    return fitted(stack, clusters=cells, qvalue=np.full((4, 4), 0.01), direction=direction)
+
+
+@pytest.mark.parametrize(("interval", "time"), [(None, 2), (0, 1)])
+@pytest.mark.parametrize("suffix", [".graphml", ".cyjs"])
+def test_graphs_carry_roles_levels_and_evidence(chain, tmp_path, suffix, interval, time):
+    path = tmp_path / f"network{suffix}"
+    spg.tl.regulator_activity(chain)
+    spg.io.write_network(chain, path, interval=interval)
+    graph = read_graph(path)
+    nodes = pd.DataFrame.from_dict(dict(graph.nodes(data=True)), orient="index")
+    assert nodes["role"].tolist() == ["regulator", "regulator", "target", "unconnected"]
+    for name, cells in ("expression", chain.to_df()), ("activity", chain.obsm["dgrn_activity"]):
+        means = cells.groupby(chain.obs["time"]).mean()
+        assert nodes[name].dropna().to_dict() == pytest.approx(means.loc[time].to_dict(), abs=1e-5)
+        assert nodes[f"{name} at 0"].dropna().to_dict() == pytest.approx(means.loc[0].to_dict(), abs=1e-5)
+    assert "nan" not in path.read_text().lower()
+    evidence = {(a, row["qvalue"], row["direction"], row["orientation"]) for a, _, row in graph.edges(data=True)}
+    assert evidence == {("g0", 0.01, 0.95, "sure"), ("g1", 0.01, 0.6, "unsure")}
+
+
+def test_gene_sets_and_tables_show_an_unsure_direction(chain, tmp_path):
+    spg.io.write_network(chain, tmp_path / "a.gmt")
+    spg.io.write_network(chain, tmp_path / "a.csv", pooled=True)
+    lines = ["g0(+)\tactivation by g0\tg1", "g1(-)\trepression by g1; direction unsure: g2\tg2"]
+    assert (tmp_path / "a.gmt").read_text().splitlines() == lines
+    assert pd.read_csv(tmp_path / "a.csv", index_col=0)["orientation"].to_dict() == {"g0": "sure", "g1": "unsure"}
+
+
+def test_gene_sets_read_back(adata, tmp_path):
+    spg.io.write_network(adata, tmp_path / "a.gmt", pooled=True)
+    edges = spg.get.regulons(adata)
+    expected = edges.groupby(edges["source"] + np.where(edges["weight"] > 0, "(+)", "(-)"))["target"].agg(list)
+    assert spg.io.read_gmt(tmp_path / "a.gmt") == expected.to_dict()
+    assert not [cell for cell in (tmp_path / "a.gmt").read_text().replace("\n", "\t").split("\t") if cell[:1] == "="]

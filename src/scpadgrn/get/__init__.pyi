@@ -1,3 +1,5 @@
+from ._activity import regulator_activity as regulator_activity
+from ._activity import regulons as regulons
 from ._analysis import dgie as dgie
 from ._analysis import differential_network as differential_network
 from ._analysis import hub_enrichment as hub_enrichment

@@ -65,8 +65,8 @@ def key_regulators(adata: AnnData, *, by_interval: bool = False, key: str = "dgr
     adata
         Data after :func:`scpadgrn.tl.key_regulators`.
     by_interval
-        Give the scores behind the deviations instead: `dgie`, `dgie_without`, `dgie_cumulative` and `dgie_alone`, for
-        each gene and interval.
+        Give the values behind the deviations instead, for each gene and interval: `dgie`, `dgie_without`,
+        `dgie_cumulative`, and the gene's own `n_edges`.
     key
         The key of the fit.
 
@@ -79,8 +79,8 @@ def key_regulators(adata: AnnData, *, by_interval: bool = False, key: str = "dgr
     `sd`, `sd_without`, `sd_cumulative`
         The standard deviation of DGIE over the intervals: of the whole set, without this gene, and without this gene
         and all above it.
-    `sd_alone`
-        The same for the gene as a set of its own. It ranks the genes of a set that touches every edge, for which
+    `sd_edges`
+        That of the gene's own number of edges. It ranks the genes of a set that touches every edge, for which
         `attrs["one_by_one"]` is true and `pvalue` tests the gene's own change.
     `pvalue`
         How often the best gene of a random set lowers the deviation as much. It needs no correction over genes.

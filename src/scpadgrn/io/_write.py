@@ -1,23 +1,19 @@
 """The called network, as files for other programs."""
 
-import csv
-import json
-from collections.abc import Callable
-from functools import partial
 from os import PathLike
 from pathlib import Path
-from xml.sax.saxutils import escape, quoteattr
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from .. import get
+from .._data.activity import has_activity
 from .._data.gene_sets import display_names
-from .._data.store import kept_genes
+from .._data.store import read_fit
 from .._data.subnetwork import check_interval
-
-ENDS = ["source", "target"]
+from .._model.analysis.graph import SURE
+from ._formats import ENDS, FORMATS
 
 
 def write_network(
@@ -31,8 +27,9 @@ def write_network(
 ) -> None:
     """Write the called edges to a file, with the columns of :func:`scpadgrn.get.edges` and their `interaction`.
 
-    By default a pair has one edge for each interval in which it is called. Graph files have a node for every
-    modelled gene.
+    By default a pair has one edge for each interval in which it is called. If the fit has directions, `orientation`
+    says whether each is ``"sure"`` or ``"unsure"``. Graph files have a node for every modelled gene, with its `role`,
+    its `expression` and, after :func:`scpadgrn.tl.regulator_activity`, its `activity`.
 
     Parameters
     ----------
@@ -40,8 +37,9 @@ def write_network(
         Data after :func:`scpadgrn.tl.infer_network`.
     path
         Its suffix sets the format: ``.graphml``; ``.cyjs`` or ``.json`` for Cytoscape; ``.csv`` or ``.tsv`` for a
-        table. In a table, text that a spreadsheet would take for a formula gets a leading space, which
-        :func:`read_edges` removes.
+        table; ``.gmt`` for gene sets such as ``SOX2(+)`` and ``SOX2(-)``, a regulator's activated and repressed
+        targets. In the last two, text that a spreadsheet would take for a formula gets a leading space, which
+        :func:`read_edges` and :func:`read_gmt` remove.
     interval
         Write this interval alone, counted from 0.
     pooled
@@ -73,60 +71,29 @@ def write_network(
     if interval is not None:
         check_interval(interval, len(get.intervals(adata, key=key)))
         edges = edges[edges["interval"] == interval]
-    genes = adata.var_names[kept_genes(adata, key)[1]]
-    names = display_names(adata, genes, gene_symbols)
+    nodes = _nodes(adata, key, edges, -1 if interval is None else interval + 1)
+    nodes.insert(0, "name", display_names(adata, nodes.index, gene_symbols))
     edges = edges.assign(
-        **{end: names[genes.get_indexer(edges[end])] for end in ENDS},
+        **{end: nodes["name"].to_numpy()[nodes.index.get_indexer(edges[end])] for end in ENDS},
         interaction=np.where(edges["weight"] > 0, "activation", np.where(edges["weight"] < 0, "repression", "unknown")),
     )
-    path.write_text(FORMATS[path.suffix.lower()](names, edges), encoding="utf-8", newline="")
+    if "direction" in edges:
+        edges["orientation"] = np.where(edges["direction"] >= SURE, "sure", "unsure")
+    path.write_text(FORMATS[path.suffix.lower()](nodes, edges), encoding="utf-8", newline="")
 
 
-def _table(names: np.ndarray, edges: pd.DataFrame, separator: str) -> str:
-    def inert(text: str) -> str:
-        return " " + text if text.startswith(tuple("=+-@\t\r")) else text
-
-    texts = {name: _each(edges[name], inert) for name in edges.select_dtypes(exclude="number")}
-    return edges.assign(**texts).to_csv(sep=separator, index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-
-
-def _cytoscape(names: np.ndarray, edges: pd.DataFrame) -> str:
-    # Nodes and edges share one space of ids, so an edge's is longer than any gene name that it could equal.
-    prefix = "e" + "_" * max((len(name) for name in names if name.startswith("e")), default=0)
-    number = np.arange(len(edges))  # networkx tells parallel edges apart by their "key"
-    columns = {"id": np.char.add(prefix, number.astype(str)), "key": number, **edges}
-    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-    elements = {
-        "nodes": [{"data": {"id": name, "name": name, "value": name}} for name in names],
-        "edges": [{"data": dict(zip(columns, row, strict=True))} for row in rows],
-    }
-    return json.dumps({"data": {"name": "scpadgrn"}, "directed": True, "multigraph": True, "elements": elements})
-
-
-def _graphml(names: np.ndarray, edges: pd.DataFrame) -> str:
-    """Built column by column: an XML tree of 100,000 edges takes many seconds."""
-    keys = ['<key id="name" for="node" attr.name="name" attr.type="string"/>']
-    nodes = [f'<node id={quoteattr(name)}><data key="name">{escape(name)}</data></node>' for name in names]
-    lines = "<edge source=" + _each(edges["source"], quoteattr) + " target=" + _each(edges["target"], quoteattr) + ">"
-    for name, column in edges.drop(columns=ENDS).items():
-        kind = {"i": "long", "u": "long", "f": "double"}.get(column.dtype.kind, "string")
-        keys.append(f'<key id="{name}" for="edge" attr.name="{name}" attr.type="{kind}"/>')
-        lines += f'<data key="{name}">' + _each(column, escape if kind == "string" else str) + "</data>"
-    head = '<?xml version="1.0" encoding="UTF-8"?>\n<graphml xmlns="http://graphml.graphdrawing.org/xmlns">'
-    graph = ['<graph edgedefault="directed">', *nodes, *(lines + "</edge>"), "</graph>"]
-    return "\n".join([head, *keys, *graph, "</graphml>\n"])
-
-
-def _each(column: pd.Series, text: Callable[[str], str]) -> np.ndarray:
-    """A column as text, with one call for each distinct value."""
-    codes, values = pd.factorize(column, use_na_sentinel=False)
-    return np.array([text(value) for value in values.tolist()], object)[codes]
-
-
-FORMATS: dict[str, Callable[[np.ndarray, pd.DataFrame], str]] = {
-    ".graphml": _graphml,
-    ".cyjs": _cytoscape,
-    ".json": _cytoscape,
-    ".csv": partial(_table, separator=","),
-    ".tsv": partial(_table, separator="\t"),
-}
+def _nodes(adata: AnnData, key: str, edges: pd.DataFrame, end: int) -> pd.DataFrame:
+    """Each gene's role among these edges, and its levels: at the time point `end`, and at each."""
+    fit = read_fit(adata, key)
+    role = np.select([fit.genes.isin(edges[name]) for name in ENDS], ["regulator", "target"], "unconnected")
+    means = [clusters @ sizes / sizes.sum() for clusters, sizes in zip(fit.clusters, fit.cluster_sizes, strict=True)]
+    levels = {"expression": np.array(means)}
+    if has_activity(adata, key):
+        table = get.regulator_activity(adata, key=key)
+        levels["activity"] = np.full((len(fit.labels), len(fit.genes)), np.nan)
+        times = np.arange(len(table)) % len(fit.labels)
+        levels["activity"][times, fit.genes.get_indexer(table["regulator"])] = table["activity"]
+    columns = {"role": role} | {name: values[end] for name, values in levels.items()}
+    for name, values in levels.items():
+        columns |= {f"{name} at {label}": row for label, row in zip(fit.labels, values, strict=True)}
+    return pd.DataFrame(columns, fit.genes)

@@ -1,33 +1,41 @@
 """Regulators over time."""
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
+from matplotlib.colors import CenteredNorm
 
-from ..get._drawing import Genes, read_subnetwork
+from .. import get
+from ..get._drawing import Genes, display_names, gene_mask, time_key
 from . import _style as style
-from ._heatmaps import centre_in_time, heatmap
 
 
 def regulator_activity(
     adata: AnnData,
     genes: Genes | None = None,
     *,
+    targets: Genes | None = None,
     n_genes: int = 30,
     gene_symbols: str | None = None,
     key: str = "dgrn",
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw each regulator's activity over time, as a heat map: the summed absolute weight of its called edges.
+    """Draw regulators' signed activity over time, as a heat map in the order of their peaks.
+
+    Each row is in its regulator's own standard deviations, so a hub does not outshine the rest. A dot marks the peak,
+    if its confidence interval lies above zero.
 
     Parameters
     ----------
     adata
-        Data after :func:`scpadgrn.tl.infer_network`.
+        Data after :func:`scpadgrn.tl.regulator_activity`. Without that, activity is computed here with its defaults.
     genes
-        The regulators to choose from: names, or a boolean mask over `var`. By default, all with a called edge.
+        The regulators to choose from: names, or a boolean mask over `var`. By default, all with a called target.
+    targets
+        Draw the drivers of these genes, given in the same way.
     n_genes
-        How many to draw, the most active first. They are ordered by when they act.
+        How many to draw: those that account for the most change in their targets.
     gene_symbols
         The column of `var` that names and labels the genes.
     key
@@ -44,16 +52,34 @@ def regulator_activity(
     >>> import scpadgrn as spg
     >>> adata = spg.datasets.simulate_cells(rewire_at=2)
     >>> spg.tl.infer_network(adata, "time")
+    >>> spg.tl.regulator_activity(adata)
     >>> ax = spg.pl.regulator_activity(adata)
     """
     style.check_count("n_genes", n_genes)
-    net = read_subnetwork(adata, key, genes, neighbors=True, gene_symbols=gene_symbols)
-    activity = np.array([np.bincount(net.source, row, len(net.genes)) for row in np.abs(net.weight) * net.called])
-    pool = np.flatnonzero(activity.any(axis=0) if genes is None else net.chosen)
-    top = pool[np.argsort(-activity[:, pool].sum(axis=0), kind="stable")[:n_genes]]
-    top = top[np.argsort(centre_in_time(activity[:, top]), kind="stable")]
-    title = "Regulators" if len(top) == len(pool) else f"Most active {len(top)} of {len(pool):,} regulators"
-    colours = {"cmap": "Purples", "vmin": 0, "vmax": activity[:, top].max(initial=0) or 1}
-    return heatmap(
-        adata, key, ax, activity[:, top], net.names[top], title, "Summed |weight| of called edges", **colours
-    )
+    table = get.regulator_activity(adata, _ids(adata, targets, gene_symbols), key=key)
+    table = table[table["n_called"] > 0 if genes is None else table["regulator"].isin(_ids(adata, genes, gene_symbols))]
+    pool = table["regulator"].unique()
+    if not len(pool):
+        return style.say(style.panel(ax, 4, 2.6), "No called edges" if genes is None else "No regulator with targets")
+
+    times = [style.time_name(time) for time in table["time"][: len(table) // len(pool)]]
+    activity, low = (table[name].to_numpy().reshape(len(pool), -1)[:n_genes] for name in ("activity", "low"))
+    peak = activity.argmax(axis=1)
+    order = np.lexsort([activity @ np.linspace(-1, 1, len(times)), peak])
+    names = display_names(adata, pool[order], gene_symbols)
+
+    width = 1.6 + 0.07 * max(map(len, names)) + np.clip(0.3 * len(times), 2.2, 6)
+    ax = style.panel(ax, width, max(1.3 + 0.16 * len(names), 2.8))
+    image = ax.imshow(activity[order], aspect="auto", interpolation="nearest", cmap=style.SIGNED, norm=CenteredNorm())
+    rows = np.flatnonzero(low[order, peak[order]] > 0)
+    ax.plot(peak[order][rows], rows, "o", ms=3, mfc="black", mec="white", mew=0.5, scalex=False, scaley=False)
+    style.colour_bar(image, ax, "Activity (SD; dot: peak)")
+    style.name_rows(ax, names)
+    title = "Regulators" if len(names) == len(pool) else f"Top {len(names)} of {len(pool):,} regulators"
+    style.label_axes(ax, x=time_key(adata, key), title=title if targets is None else f"{title} of the set")
+    style.name_columns(ax, times)
+    return ax
+
+
+def _ids(adata: AnnData, genes: Genes | None, gene_symbols: str | None) -> pd.Index | None:
+    return None if genes is None else adata.var_names[gene_mask(adata, adata.var_names, genes, gene_symbols)]

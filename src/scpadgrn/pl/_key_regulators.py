@@ -25,7 +25,7 @@ def key_regulators(adata: AnnData, *, n_genes: int = 12, gene_symbols: str | Non
     second has their standard deviation. After :func:`scpadgrn.tl.stability`, a third has how often each gene was in
     the complex. The complex is coloured only if its p-value is at most 0.05.
 
-    For a set that touches every edge, a heat map shows how each top gene's own DGIE departs from its mean.
+    For a set that touches every edge, a heat map shows how each top gene's number of edges departs from its mean.
 
     Parameters
     ----------
@@ -55,7 +55,7 @@ def key_regulators(adata: AnnData, *, n_genes: int = 12, gene_symbols: str | Non
     by_interval = get.key_regulators(adata, by_interval=True, key=key)
     top, size = ranking.head(n_genes), ranking["in_complex"].sum()
     names = list(display_names(adata, top["gene"], gene_symbols))
-    if ranking.attrs.get("one_by_one") and ranking["sd_alone"].any():
+    if ranking.attrs.get("one_by_one") and ranking["sd_edges"].any():
         return _one_by_one(adata, key, ranking, by_interval, names)
     if not ranking["sd"].any():
         figure, (ax,) = style.panels(1, 5, 2)
@@ -100,11 +100,11 @@ def key_regulators(adata: AnnData, *, n_genes: int = 12, gene_symbols: str | Non
 
 
 def _one_by_one(adata: AnnData, key: str, ranking: pd.DataFrame, by_interval: pd.DataFrame, names: list[str]) -> Figure:
-    scores = by_interval["dgie_alone"].to_numpy().reshape(len(ranking), -1)[: len(names)].T
+    scores = by_interval["n_edges"].to_numpy().reshape(len(ranking), -1)[: len(names)].T
     labels = np.array([f"{name} ({style.p_text(p)})" for name, p in zip(names, ranking["pvalue"], strict=False)])
     title = f"{ranking['in_complex'].sum()} of {len(ranking):,} genes change beyond chance"
     colours = {"cmap": style.SIGNED, "norm": CenteredNorm()}
-    ax = heatmap(adata, key, None, scores - np.nanmean(scores, axis=0), labels, title, "Own DGIE − its mean", **colours)
+    ax = heatmap(adata, key, None, scores - scores.mean(axis=0), labels, title, "Edges − gene's mean", **colours)
     return cast(Figure, ax.figure)
 
 

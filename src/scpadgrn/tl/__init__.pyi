@@ -8,4 +8,5 @@ from ._hub_enrichment import hub_enrichment as hub_enrichment
 from ._infer_network import infer_network as infer_network
 from ._key_regulators import key_regulators as key_regulators
 from ._knockout import knockout as knockout
+from ._regulator_activity import regulator_activity as regulator_activity
 from ._stability import stability as stability

@@ -33,7 +33,7 @@ def key_regulators(
     complex in noise too, so the whole procedure is repeated on random sets of the same make-up to give p-values.
 
     A set that touches every edge, such as all regulators, has a constant DGIE. Its genes are then ranked by how much
-    their own share of the edges changes, and the complex is those whose change is significant.
+    their own number of edges changes, and the complex is those whose change is significant.
 
     Parameters
     ----------
@@ -78,7 +78,7 @@ def key_regulators(
     graph = called_graph(fit, sign)
 
     random, found = RandomSets(graph, fit.regulators), core.key_regulators(graph, members)
-    dgie_alone, sd_alone = core.alone(graph, found.genes[0])
+    n_edges, sd_edges = core.own_edges(graph, found.genes[0])
     if not found.genes.size:
         logger.warning(
             f"No key regulators: they need 2 genes of the set and 2 intervals with an edge, but there are "
@@ -88,7 +88,7 @@ def key_regulators(
         pvalue, complex_pvalue = np.empty(0), np.nan
     else:
         pvalue, complex_pvalue = core.pvalues(random, found, n_random, np.random.default_rng(seed))
-    if found.sd_after[0, 0] == 0 and not (found.one_by_one and sd_alone.any()):
+    if found.sd_after[0, 0] == 0 and not (found.one_by_one and sd_edges.any()):
         logger.warning("No key regulators: the set's DGIE is the same in all intervals.")
 
     ranked = pd.DataFrame({"gene": fit.genes[found.genes[0]], "rank": np.arange(found.genes.size) + 1})
@@ -97,7 +97,7 @@ def key_regulators(
         sd=found.sd_after[0, 0],
         sd_without=found.sd_without[0],
         sd_cumulative=found.sd_after[0, 1:],
-        sd_alone=sd_alone,
+        sd_edges=sd_edges,
         pvalue=pvalue,
         complex_pvalue=complex_pvalue,
     )
@@ -105,7 +105,7 @@ def key_regulators(
     columns = {"dgie": after[0], "dgie_without": found.dgie_without[0], "dgie_cumulative": after[1:]}
     tables = {
         "ranking": ranking,
-        "by_interval": tidy(ranked, intervals(adata, key=key), columns | {"dgie_alone": dgie_alone}),
+        "by_interval": tidy(ranked, intervals(adata, key=key), columns | {"n_edges": n_edges}),
         "members": pd.DataFrame({"gene": fit.genes[members].sort_values()}),
     }
     params = {"sign": sign, "n_random": n_random, "seed": seed, "one_by_one": found.one_by_one}

@@ -52,15 +52,15 @@ def key_regulators(graph: Graph, genes: np.ndarray) -> Ranking:
     if (graph.touched(genes[None])[0, -1] < graph.n_edges).any():
         return _rank(graph, genes[None])
     pvalues = _own_pvalues(graph, genes)
-    order = np.lexsort([-alone(graph, genes)[1], pvalues > LEVEL])
+    order = np.lexsort([-own_edges(graph, genes)[1], pvalues > LEVEL])
     found = _rank(graph, genes[None, order], keep_order=True)
     return replace(found, n_complex=np.array([np.sum(pvalues <= LEVEL)]), one_by_one=True)
 
 
-def alone(graph: Graph, genes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The DGIE of each gene as a set of its own, genes × intervals, and its deviation."""
-    scores = score(graph, graph.degree[genes], 1)
-    return scores, _deviation(graph, scores) if len(genes) else np.empty(0)
+def own_edges(graph: Graph, genes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each gene's number of edges, genes × intervals, and its deviation."""
+    counts = graph.degree[genes]
+    return counts, _deviation(graph, counts) if len(genes) else np.empty(0)
 
 
 def pvalues(random: RandomSets, found: Ranking, n_random: int, rng: np.random.Generator) -> tuple[np.ndarray, float]:
@@ -81,8 +81,10 @@ def pvalues(random: RandomSets, found: Ranking, n_random: int, rng: np.random.Ge
 
 
 def _own_pvalues(graph: Graph, genes: np.ndarray) -> np.ndarray:
-    """Whether each gene's share of the edges changes, with Bonferroni's correction."""
-    return np.minimum(len(genes) * change_pvalue(graph, graph.membership(genes[:, None])), 1)
+    """Whether each gene's edges change, both in number and as a share of all, with Bonferroni's correction."""
+    members = graph.membership(genes[:, None])
+    both = np.maximum(change_pvalue(graph, members), change_pvalue(graph, members, relative=False))
+    return np.minimum(len(genes) * both, 1)
 
 
 def _rank(graph: Graph, sets: np.ndarray, *, keep_order: bool = False) -> Ranking:

@@ -18,18 +18,21 @@ def trend_pvalue(graph: Graph, members: sparse.csr_array) -> np.ndarray:
     return _pvalue(graph, members, (steps - steps.mean() if len(steps) else steps)[:, None])
 
 
-def change_pvalue(graph: Graph, members: sparse.csr_array) -> np.ndarray:
-    """For each set: against any difference between intervals."""
+def change_pvalue(graph: Graph, members: sparse.csr_array, *, relative: bool = True) -> np.ndarray:
+    """For each set: against any difference between intervals, in its share of the edges or else in their number."""
     n_intervals = int(np.count_nonzero(graph.n_edges))
-    return _pvalue(graph, members, n_intervals * np.eye(n_intervals) - 1)
+    return _pvalue(graph, members, n_intervals * np.eye(n_intervals) - 1, relative=relative)
 
 
-def _pvalue(graph: Graph, members: sparse.csr_array, contrasts: np.ndarray) -> np.ndarray:
+def _pvalue(graph: Graph, members: sparse.csr_array, contrasts: np.ndarray, *, relative: bool = True) -> np.ndarray:
     """`contrasts` are intervals with edges × ways to change, and each sums to zero."""
     change = graph.called[graph.n_edges > 0].T @ contrasts
-    if not change.any():
+    n_calls, share = graph.called.sum(axis=0), np.zeros(members.shape[0])
+    if relative and n_calls.any():
+        change = change - np.outer(n_calls, change.sum(axis=0) / n_calls.sum())  # beyond that of the whole network
+        share = graph.touched_by(members).sum(axis=1) / n_calls.sum()
+    if np.allclose(change, 0):
         return np.ones(members.shape[0])
-    share = graph.touched_by(members).sum(axis=1) / graph.n_edges.sum()
 
     def total(values: np.ndarray, power: int) -> np.ndarray:
         """A pair raises the set's share in proportion to 1 − share if it touches the set, and else lowers it."""
@@ -48,5 +51,4 @@ def _pvalue(graph: Graph, members: sparse.csr_array, contrasts: np.ndarray) -> n
 def _sum_touching(graph: Graph, members: sparse.csr_array, values: np.ndarray) -> np.ndarray:
     """For each set, the sum of the pairs' values over those with an end in it."""
     matrix = sparse.csr_array((values, (graph.source, graph.target)), shape=(members.shape[1],) * 2)
-    matrix.eliminate_zeros()
     return members @ (matrix.sum(axis=0) + matrix.sum(axis=1)) - ((members @ matrix) * members).sum(axis=1)

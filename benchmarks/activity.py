@@ -1,0 +1,85 @@
+"""Regulators' activity: against simulated proteins, and over time in myoblasts and in human endoderm.
+
+    python benchmarks/activity.py ../shared/data
+
+The folder holds real/hsmm.h5ad, genesets/tf_human.gmt and scode/.
+"""
+
+import argparse
+from pathlib import Path
+
+import anndata as ad
+import decoupler as dc
+import pandas as pd
+import scanpy as sc
+from known import show
+from scipy.stats import zscore
+
+import scpadgrn as spg
+
+DROPLETS = {"n_genes": 300, "artefacts": True}
+SETTINGS = {
+    "deep": {"n_genes": 200, "n_regulators": 20, "n_cells": 300},
+    "droplets": DROPLETS | {"n_regulators": 40, "n_cells": 800, "mean_count": 2},
+    "droplets, few cells": DROPLETS | {"n_regulators": 20, "n_cells": 60, "mean_count": 5},
+    "droplets, large regulons": DROPLETS | {"n_regulators": 10, "n_cells": 300, "mean_count": 2},
+}
+
+
+def against_proteins(seed, **setting):
+    """Mean correlation with the true protein. A regulator for which a method has no value counts as 0."""
+    adata = spg.datasets.simulate_cells(proteins=True, rng=seed, **setting)
+    spg.tl.infer_network(adata, "time", regulators="regulator")
+    x, time, protein = adata.to_df().apply(zscore), adata.obs["time"], adata.obsm["protein"]
+    estimates = {
+        "activity": spg.tl.regulator_activity(adata, copy=True).obsm["dgrn_activity"],
+        "n_targets=0": spg.tl.regulator_activity(adata, n_targets=0, copy=True).obsm["dgrn_activity"],
+        "ULM, called": dc.mt.ulm(x, spg.get.regulons(adata), tmin=1)[0],
+        "ULM, extended": dc.mt.ulm(x, spg.get.regulons(adata, extended=True), tmin=1)[0],
+        "transcript": x,
+    }
+    views = {"all cells": lambda v: v, "within times": lambda v: v - v.groupby(time).transform("mean")}
+    return {
+        (view, method): centred(values).corrwith(centred(protein)).reindex(protein.columns).fillna(0).mean()
+        for view, centred in views.items()
+        for method, values in estimates.items()
+    }
+
+
+def myoblasts(folder):
+    adata = ad.read_h5ad(folder / "real" / "hsmm.h5ad")
+    adata.var_names_make_unique()
+    sc.pp.log1p(adata)
+    sc.pp.filter_genes(adata, min_cells=10)
+    sc.pp.highly_variable_genes(adata, n_top_genes=2000)
+    (factors,) = spg.io.read_gmt(folder / "genesets" / "tf_human.gmt").values()
+    spg.tl.infer_network(adata, "time", regulators=adata.var_names.intersection(factors))
+    return adata
+
+
+def endoderm(folder):
+    adata = spg.datasets.hesc_endoderm(cache_dir=folder / "scode")
+    spg.tl.infer_network(adata, "time")
+    return adata
+
+
+def over_time(name, adata, regulators):
+    table = spg.get.regulator_activity(adata)
+    rows = table[table["regulator"].isin(regulators)]
+    for column in "activity", "expression", "rank":
+        wide = rows.pivot(index=["regulator", "n_called"], columns="time", values=column)
+        show(f"{name}: {column}", wide.reindex(regulators, level=0))
+    show(f"{name}: drivers", table.query("rank <= 5").groupby(["rank", "time"])["regulator"].first().unstack())
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    folder = parser.parse_args().folder
+    means = {
+        name: pd.DataFrame([against_proteins(seed, **setting) for seed in range(3)]).mean()
+        for name, setting in SETTINGS.items()
+    }
+    show("Correlation with the true protein, over three networks", means)
+    over_time("Myoblasts", myoblasts(folder), ["MYOG", "MEF2C", "FOXM1"])
+    over_time("Human endoderm", endoderm(folder), ["SOX2", "T", "EOMES", "GATA6"])

@@ -1,0 +1,57 @@
+"""How active each regulator is in each cell."""
+
+from anndata import AnnData
+
+from .._data.activity import N_TARGETS, measure_activity
+from .._data.options import check_count, writable
+from .._data.store import write_obsm, write_result
+from .._log import logger
+
+
+def regulator_activity(
+    adata: AnnData, *, n_targets: int = N_TARGETS, key: str = "dgrn", copy: bool = False
+) -> AnnData | None:
+    """Score each regulator's signed activity in each cell, from the expression of its targets.
+
+    Activity is high where the targets that the regulator activates are high, and those that it represses are low. The
+    regulator's own transcript is not part of the sum. Targets lag behind their regulator, and so does its activity.
+
+    Parameters
+    ----------
+    adata
+        Data after :func:`scpadgrn.tl.infer_network`, with the same cells and expression.
+    n_targets
+        A regulator with fewer called targets is filled up to this many with its best-scored other pairs, which weigh
+        less. With 0, only called targets count.
+    key
+        The key of the fit.
+    copy
+        Return a copy instead of writing to `adata`.
+
+    Returns
+    -------
+    `None`, or the copy, with
+
+    ``.obsm[f"{key}_activity"]``
+        A table of cells × regulators. Each column has mean 0 and standard deviation 1. Cells that the fit did not use
+        are NaN, and a regulator without a usable target has no column.
+    ``.uns[key]["regulator_activity"]``
+        The tables behind :func:`scpadgrn.get.regulator_activity` and :func:`scpadgrn.get.regulons`.
+
+    Examples
+    --------
+    >>> import scpadgrn as spg
+    >>> adata = spg.datasets.simulate_cells(n_regulators=5)
+    >>> spg.tl.infer_network(adata, "time", regulators="regulator")
+    >>> spg.tl.regulator_activity(adata)
+    >>> list(adata.obsm["dgrn_activity"])
+    ['G0', 'G1', 'G2', 'G3', 'G4']
+    """
+    check_count("n_targets", n_targets, least=0)
+    adata = writable(adata, copy)
+    cells, tables = measure_activity(adata, key, n_targets)
+    if not tables["regulons"]["called"].any():
+        logger.warning("No regulator has a called target, so any activity rests on uncalled pairs alone.")
+    write_obsm(adata, key, "activity", cells)
+    write_result(adata, key, "regulator_activity", tables, {"n_targets": n_targets})
+    return adata if copy else None
