@@ -1,12 +1,13 @@
 """Sphinx settings. The site builds offline, and shows the tutorials from their stored outputs."""
 
 import shutil
-from importlib.metadata import version as installed_version
 from pathlib import Path
+
+import scpadgrn
 
 project = "scpadgrn"
 author = copyright = "The scpadgrn developers"
-release = installed_version(project)
+release = scpadgrn.__version__
 
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
 exclude_patterns = ["_build", "**/.ipynb_checkpoints"]

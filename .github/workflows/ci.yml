@@ -4,6 +4,9 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: "0 5 * * 1" # weekly, to meet new releases of the dependencies
+  workflow_call:
 
 permissions:
   contents: read
@@ -24,3 +27,23 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: bash .ci/run
+
+  dependencies:
+    name: ${{ matrix.name }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    continue-on-error: ${{ matrix.advisory }}
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { name: lowest versions, python: "3.11", flags: --resolution lowest-direct, advisory: false }
+          - { name: pre-releases, python: "3.13", flags: --prerelease allow, advisory: true }
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+      - run: pip install uv
+      - run: uv venv && uv pip install ${{ matrix.flags }} -e ".[test]"
+      - run: .venv/bin/pytest

@@ -5,3 +5,5 @@ from . import pl as pl
 from . import pp as pp
 from . import tl as tl
 from ._solve import solve as solve
+
+__version__: str
