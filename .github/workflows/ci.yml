@@ -37,13 +37,20 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { name: lowest versions, python: "3.11", flags: --resolution lowest-direct, advisory: false }
-          - { name: pre-releases, python: "3.13", flags: --prerelease allow, advisory: true }
+          - name: lowest versions
+            python: "3.11"
+            install: --resolution lowest-direct
+            test: -W ignore::DeprecationWarning # old libraries call what their own new dependencies deprecate
+            advisory: false
+          - name: pre-releases
+            python: "3.13"
+            install: --prerelease allow
+            advisory: true
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
       - run: pip install uv
-      - run: uv venv && uv pip install ${{ matrix.flags }} -e ".[test]"
-      - run: .venv/bin/pytest
+      - run: uv venv && uv pip install ${{ matrix.install }} -e ".[test]"
+      - run: .venv/bin/pytest ${{ matrix.test }}
