@@ -1,6 +1,6 @@
 """The exact solver beside its peers, at equal accuracy, each on one thread.
 
-    python benchmarks/solver_speed.py ../shared/data
+    python benchmarks/solver_speed.py ../shared/data [--only lasso]
 
 Targets are independent problems, so a peer is timed on an evenly spaced sample of them and its time scaled up.
 """
@@ -184,6 +184,10 @@ def _table(rows: list[tuple]) -> pd.DataFrame:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shared", type=Path, help="the folder that holds authors/dataset1.npz")
-    for table in against_cvxpy(parser.parse_args().shared), against_lasso(), against_padmm():
+    parser.add_argument("--only", choices=["cvxpy", "lasso", "padmm"], help="the one peer to compare with")
+    args = parser.parse_args()
+    peers = {"cvxpy": partial(against_cvxpy, args.shared), "lasso": against_lasso, "padmm": against_padmm}
+    for name in [args.only] if args.only else peers:
+        table = peers[name]()
         print(table.to_string(index=False, float_format="{:.3g}".format))
         print(f"Geometric mean of the ratios: {np.exp(np.log(table['ratio']).mean()):.3g}\n")

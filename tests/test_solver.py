@@ -44,6 +44,23 @@ def test_optimum_equals_cvxpy(seed):
     assert not found.coefficients[..., ~allowed].any()
 
 
+@pytest.mark.parametrize(("n_samples", "beta"), [(400, 0), (400, 2), (110, 0), (110, 0.5)])
+def test_hundreds_of_coefficients_equal_cvxpy(n_samples, beta):
+    rng = np.random.default_rng(0)
+    X, D = rng.normal(size=(2, 150, n_samples)), rng.normal(size=(2, 1, n_samples))
+    problem, alpha = Problem.from_samples(X, D), n_samples / 100
+    A = cp.Variable((2, 150))
+    loss = sum(cp.sum_squares(D[t, 0] - A[t] @ X[t]) for t in range(2)) / 2
+    optimum = cp.Problem(cp.Minimize(loss + alpha * cp.sum(cp.abs(A)) + beta * cp.norm1(A[1] - A[0]))).solve(
+        cp.CLARABEL
+    )
+    for start in None, solve_exact(problem, 2 * alpha, beta).coefficients:
+        found = solve_exact(problem, alpha, beta, start=start)
+        assert np.count_nonzero(found.coefficients) > 150
+        assert found.objective == pytest.approx(optimum, rel=2e-6)
+        np.testing.assert_allclose(found.coefficients[0], A.value, atol=1e-3)
+
+
 @pytest.mark.parametrize("dataset", OPTIMA)
 def test_real_optima_and_the_authors_networks(shared, dataset):
     data = np.load(shared / "authors" / f"dataset{dataset}.npz")

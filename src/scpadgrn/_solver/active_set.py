@@ -8,7 +8,7 @@ their gradient, solved against its transpose.
 import numpy as np
 
 from .jit import span, subroutine
-from .runs import best_run, gain_of, overlap, split_into_runs, stack_runs
+from .runs import best_run, gain_of, overlaps, split_into_runs, stack_runs
 
 RIDGE = 1e-12
 """Damps each step, not the problem. Dependent runs then give a long step along the dependency, until one drops out."""
@@ -20,6 +20,7 @@ def pivot(
     l1: np.ndarray,
     fuse: np.ndarray,
     coef: np.ndarray,
+    support: np.ndarray,
     corr: np.ndarray,
     entering: np.ndarray,
     runs: np.ndarray,
@@ -31,31 +32,52 @@ def pivot(
 
     With `k` zero, the runs are first read from `coef`.
     """
-    rhs, column = np.empty(len(height)), np.empty(len(height))
-    held = k if k else split_into_runs(coef, fuse, runs, height)
+    rhs, columns = np.empty(len(height)), np.zeros((4, len(height)))
+    held = k if k else split_into_runs(coef, support, fuse, runs, height)
     for p in range(k):
         rhs[p] = gain_of(corr, l1, fuse, runs, p)
     _solve_lower(factor, rhs, k)
-    for offer in range(k, held + len(entering)):
-        if offer >= held:
-            best_run(corr, l1, fuse, entering[offer - held], runs, k)
-            height[k] = 0.0
-        for p in range(k + 1):
-            column[p] = overlap(gram, runs, k, p)
-        _solve_lower(factor, column, k)
-        gain, rest = gain_of(corr, l1, fuse, runs, k), column[k]
-        for p in range(k):
-            gain -= column[p] * rhs[p]
-            rest -= column[p] * column[p]
-        if gain > 0 or offer < held:  # else the runs just added have made this one needless
-            for p in range(k):
-                factor[p, k] = column[p]
-            factor[k, k] = np.sqrt(max(rest, 0.0) + RIDGE * column[k] + 1e-100)
-            rhs[k] = gain / factor[k, k]
-            k += 1
-    k = _descend(runs, height, factor, rhs, column, k)
-    stack_runs(runs, height, k, coef)
+    for first in range(k, held + len(entering), 4):  # four offers share each pass over the factor
+        base, count = k, min(4, held + len(entering) - first)
+        for b in range(count):
+            if first + b >= held:
+                best_run(corr, l1, fuse, entering[first + b - held], runs, base + b)
+                height[base + b] = 0.0
+            overlaps(gram, runs, base + b, 0, base, columns[b])
+        _solve_four(factor, columns, base)
+        for b in range(count):
+            for field in range(4):
+                runs[k, field] = runs[base + b, field]
+            height[k] = height[base + b]
+            overlaps(gram, runs, k, base, k + 1, columns[b])
+            gain = gain_of(corr, l1, fuse, runs, k)
+            k = _extend(factor, rhs, columns, b, base, k, gain, first + b < held)
+    k = _descend(runs, height, factor, rhs, columns[0], k)
+    stack_runs(runs, height, k, coef, support)
     return k
+
+
+@subroutine
+def _extend(
+    factor: np.ndarray, rhs: np.ndarray, columns: np.ndarray, b: int, base: int, k: int, gain: float, held: bool
+) -> int:
+    """Add run `k` to the factor if it is `held` or still gains, and return the new count.
+
+    Its column of the Hessian, `columns[b]`, is solved up to `base`. The first `columns` keep the later ones.
+    """
+    for p in range(base, k):
+        value = columns[b, p]
+        for q in span(0, p):
+            value -= columns[p - base, q] * columns[b, q]
+        columns[b, p] = value / factor[p, p]
+    rest = square = columns[b, k]
+    for p in span(0, k):
+        value = factor[p, k] = columns[k - base, p] = columns[b, p]
+        gain -= value * rhs[p]
+        rest -= value * value
+    factor[k, k] = np.sqrt(max(rest, 0.0) + RIDGE * square + 1e-100)
+    rhs[k] = gain / factor[k, k]
+    return k + ((gain > 0) | held)  # else the runs just added have made this one needless
 
 
 @subroutine
@@ -110,3 +132,23 @@ def _solve_lower(factor: np.ndarray, vector: np.ndarray, k: int) -> None:
             value = vector[p] = vector[p] * (1 / factor[p, p])
             for q in span(p + 1, k):
                 vector[q] -= value * factor[p, q]
+
+
+@subroutine
+def _solve_four(factor: np.ndarray, vectors: np.ndarray, k: int) -> None:
+    """`_solve_lower` for four vectors, by four rows of the factor at a time, so that each value loaded serves often."""
+    for top in range(0, k, 4):
+        bottom = min(top + 4, k)
+        for p in range(top, bottom):
+            inverse = 1 / factor[p, p]
+            for b in range(4):
+                vectors[b, p] *= inverse
+                for q in span(p + 1, bottom):
+                    vectors[b, q] -= vectors[b, p] * factor[p, q]
+        if bottom < k:
+            for b in range(4):
+                u, v, w, z = vectors[b, top], vectors[b, top + 1], vectors[b, top + 2], vectors[b, top + 3]
+                for q in span(bottom, k):
+                    vectors[b, q] -= (
+                        u * factor[top, q] + v * factor[top + 1, q] + w * factor[top + 2, q] + z * factor[top + 3, q]
+                    )

@@ -7,7 +7,7 @@ import numpy as np
 from .._parallel import Map, checkpoint, inline
 from .active_set import pivot
 from .jit import kernel, read_only
-from .optimality import correlate, duality_gap, penalties, slack_and_weights
+from .optimality import correlate, duality_gap, find_excess, penalties, slack_and_weights, support_of
 from .problem import Problem, Solution, add_traces
 from .runs import most_promising
 
@@ -113,12 +113,15 @@ def _advance(
     """
     targets, intervals, regulators = cross.shape
     corr, excess = np.empty((intervals, regulators)), np.empty((intervals, regulators))
-    work = 0
+    work, penalised = 0, -1
     while i < targets and work < WORK:
         n, own = n_iter[i], coef[i]
-        l1, fuse = penalties(weights[i], alpha, beta, own)
-        non_zero = correlate(gram, cross[i], own, corr)
-        objective, gap = duality_gap(cross[i], total[i], l1, fuse, slack[i], own, corr, excess)
+        if i != penalised:  # once for each target
+            (l1, fuse), penalised = penalties(weights[i], alpha, beta, own), i
+        support = support_of(own)
+        non_zero = correlate(gram, cross[i], own, support, corr)
+        shrink, violators = find_excess(corr, l1, fuse, slack[i], excess)
+        objective, gap = duality_gap(cross[i], total[i], l1, fuse, slack[i], own, support, corr, shrink)
         # A run that enters and drops out again is costly, so offer few, and more only while most of them stay.
         limit = 4 + intervals // 2 + k // 20 + bonus
         needed = limit + (k if k else non_zero)
@@ -132,9 +135,10 @@ def _advance(
             finished[n + 1, 1] += gap
             i, k, bonus = i + 1, 0, 0
             continue
-        entering = most_promising(excess, fuse, limit)
-        before, k = k, pivot(gram, l1, fuse, own, corr, entering, runs, height, factor, k)
-        bonus = max(0, 3 * min(k - before, len(entering)) - 2 * len(entering))
+        entering = most_promising(excess, violators, fuse, limit)
+        before, k = k, pivot(gram, l1, fuse, own, support, corr, entering, runs, height, factor, k)
+        gained, offered = k - before, len(entering)
+        bonus = 3 * offered if before and gained == offered else max(0, 3 * min(gained, offered) - 2 * offered)
         work += (len(entering) + abs(k - before)) * k * k + non_zero * regulators
         n_iter[i] += 1
     return i, k, bonus, 0

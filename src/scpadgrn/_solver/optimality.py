@@ -42,7 +42,8 @@ def _sum_over_targets(
     objective, gap = 0.0, 0.0
     for i in range(len(coef)):
         l1, fuse = penalties(weights[i], alpha, beta, coef[i])
-        own = duality_gap(cross[i], total[i], l1, fuse, slack[i], coef[i], corr[i], np.empty(coef[i].shape))
+        shrink, _ = find_excess(corr[i], l1, fuse, slack[i], np.empty(coef[i].shape))
+        own = duality_gap(cross[i], total[i], l1, fuse, slack[i], coef[i], support_of(coef[i]), corr[i], shrink)
         objective, gap = objective + own[0], gap + own[1]
     return objective, gap
 
@@ -63,14 +64,35 @@ def penalties(weights: np.ndarray, alpha: float, beta: float, coef: np.ndarray) 
 
 
 @subroutine
-def correlate(gram: np.ndarray, cross: np.ndarray, coef: np.ndarray, corr: np.ndarray) -> int:
+def support_of(coef: np.ndarray) -> np.ndarray:
+    """The regulators whose chains are not zero. They are usually few, so most steps visit only them."""
+    size = np.zeros(coef.shape[1])
+    for t in range(len(coef)):
+        for j in range(len(size)):
+            size[j] += abs(coef[t, j])
+    return _positive(size)
+
+
+@subroutine
+def _positive(values: np.ndarray) -> np.ndarray:
+    found, count = np.empty(len(values), np.uint64), np.uint64(0)
+    for j in range(len(values)):
+        if values[j] > 0:
+            found[count] = j
+            count += np.uint64(1)
+    return found[:count]
+
+
+@subroutine
+def correlate(gram: np.ndarray, cross: np.ndarray, coef: np.ndarray, support: np.ndarray, corr: np.ndarray) -> int:
     """Fill `corr` with each regulator's correlation with the residuals, and count the non-zero coefficients."""
     intervals, regulators = coef.shape
-    rows, values, count = np.zeros(regulators + 4, np.uint64), np.empty(regulators + 4), 0
+    rows, values, count = np.zeros(len(support) + 4, np.uint64), np.empty(len(support) + 4), 0
     for t in range(intervals):
         n, own, matrix = 0, corr[t], gram[t]
         for j in range(regulators):
             own[j] = cross[t, j]
+        for j in support:
             if coef[t, j] != 0:
                 rows[n], values[n] = j, coef[t, j]
                 n += 1
@@ -85,10 +107,13 @@ def correlate(gram: np.ndarray, cross: np.ndarray, coef: np.ndarray, corr: np.nd
 
 
 @subroutine
-def find_excess(corr: np.ndarray, l1: np.ndarray, fuse: np.ndarray, slack: float, excess: np.ndarray) -> float:
+def find_excess(
+    corr: np.ndarray, l1: np.ndarray, fuse: np.ndarray, slack: float, excess: np.ndarray
+) -> tuple[float, np.ndarray]:
     """Fill `excess` with the most by which a run that ends at each entry exceeds its cost (Kadane's recurrence).
 
-    Return the largest factor, up to 1, that is sure to bring every run's correlation within its cost.
+    Return the largest factor, up to 1, that is sure to bring every run's correlation within its cost, and the
+    regulators that have any excess.
     """
     intervals, regulators = corr.shape
     up, down, worst = np.empty(regulators), np.empty(regulators), np.empty(regulators)
@@ -102,12 +127,11 @@ def find_excess(corr: np.ndarray, l1: np.ndarray, fuse: np.ndarray, slack: float
             fall = (down[j] if down[j] > end else end) - corr[t, j] - cost
             best = (rise if rise > fall else fall) + inside * end
             up[j], down[j], excess[t, j], worst[j] = rise, fall, best, best if best > worst[j] else worst[j]
-    shrink = 1.0
-    for j in range(regulators):
-        if worst[j] > 0:
-            cheapest = min(l1[j] + fuse[j], intervals * l1[j])
-            shrink = min(shrink, cheapest / (cheapest + worst[j]))
-    return shrink
+    shrink, violators = 1.0, _positive(worst)
+    for j in violators:
+        cheapest = min(l1[j] + fuse[j], intervals * l1[j])
+        shrink = min(shrink, cheapest / (cheapest + worst[j]))
+    return shrink, violators
 
 
 @subroutine
@@ -118,21 +142,19 @@ def duality_gap(
     fuse: np.ndarray,
     slack: float,
     coef: np.ndarray,
+    support: np.ndarray,
     corr: np.ndarray,
-    excess: np.ndarray,
+    shrink: float,
 ) -> tuple[float, float]:
-    """Fill `excess`; return the objective, and its distance from the dual value of residuals shrunk to be feasible."""
-    intervals, regulators = coef.shape
-    shrink = find_excess(corr, l1, fuse, slack, excess)
+    """The objective, and its distance from the dual value of residuals shrunk to be feasible."""
     squares, aligned, penalty, size = total, 0.0, 0.0, 0.0
-    for t in range(intervals):
+    for t in range(len(coef)):
         before = t - 1 if t else t
-        for j in range(regulators):
+        for j in support:
             value = coef[t, j]
-            if value != 0 or coef[before, j] != 0:
-                squares -= value * (cross[t, j] + corr[t, j])
-                aligned += value * corr[t, j]
-                penalty += l1[j] * abs(value) + fuse[j] * abs(value - coef[before, j])
-                size += abs(value)
+            squares -= value * (cross[t, j] + corr[t, j])
+            aligned += value * corr[t, j]
+            penalty += l1[j] * abs(value) + fuse[j] * abs(value - coef[before, j])
+            size += abs(value)
     loss = max(squares, 0.0) / 2
     return loss + penalty, max(loss * (1 - shrink) ** 2 + penalty - shrink * aligned - slack * size, 0.0)

@@ -7,11 +7,11 @@ interval, last interval + 1, sign).
 
 import numpy as np
 
-from .jit import subroutine
+from .jit import span, subroutine
 
 
 @subroutine
-def most_promising(excess: np.ndarray, fuse: np.ndarray, limit: int) -> np.ndarray:
+def most_promising(excess: np.ndarray, violators: np.ndarray, fuse: np.ndarray, limit: int) -> np.ndarray:
     """Up to `limit` entries of the flattened coefficients at which a new run should end, the best first.
 
     Runs in one interval compete, and those in different intervals do not. So each excess counts as a share of its
@@ -21,11 +21,10 @@ def most_promising(excess: np.ndarray, fuse: np.ndarray, limit: int) -> np.ndarr
     chosen, scores = np.empty(limit + 1, np.int64), np.empty(limit + 1)
     count, floor = 0, 0.0
     for t in range(intervals):
-        bits = np.int64(0)  # positive floats are ordered like their bits, and a maximum over integers vectorises
-        for j in range(regulators):
-            bits = max(bits, np.float64(excess[t, j]).view(np.int64))
-        largest = np.int64(bits).view(np.float64)
-        for j in range(regulators if bits else 0):
+        largest = 0.0
+        for j in violators:
+            largest = max(largest, excess[t, j])
+        for j in violators:
             value = excess[t, j]
             if value > floor * largest:
                 if fuse[j] > 0 and (value < excess[max(t - 1, 0), j] or value < excess[min(t + 1, intervals - 1), j]):
@@ -34,7 +33,7 @@ def most_promising(excess: np.ndarray, fuse: np.ndarray, limit: int) -> np.ndarr
                 while place and scores[place - 1] < score:
                     chosen[place], scores[place] = chosen[place - 1], scores[place - 1]
                     place -= 1
-                chosen[place], scores[place] = t * regulators + j, score
+                chosen[place], scores[place] = t * regulators + np.int64(j), score
                 count = min(count + 1, limit)
                 if count == limit:
                     floor = scores[count - 1]
@@ -42,12 +41,16 @@ def most_promising(excess: np.ndarray, fuse: np.ndarray, limit: int) -> np.ndarr
 
 
 @subroutine
-def overlap(gram: np.ndarray, runs: np.ndarray, p: int, q: int) -> float:
-    """The Hessian's entry for two runs."""
-    value = 0.0
-    for t in range(max(runs[p, 1], runs[q, 1]), min(runs[p, 2], runs[q, 2])):
-        value += gram[t, runs[p, 0], runs[q, 0]]
-    return value * runs[p, 3] * runs[q, 3]
+def overlaps(gram: np.ndarray, runs: np.ndarray, p: int, start: int, stop: int, column: np.ndarray) -> None:
+    """Write the Hessian's entries for run `p` and the runs from `start` to `stop`."""
+    j, sign = runs[p, 0], runs[p, 3]
+    for q in span(start, stop):
+        column[q] = 0.0
+    for t in range(runs[p, 1], runs[p, 2]):
+        for q in span(start, stop):
+            column[q] += gram[t, j, np.uint64(runs[q, 0])] * (
+                sign * runs[q, 3] * ((runs[q, 1] <= t) & (t < runs[q, 2]))
+            )
 
 
 @subroutine
@@ -74,12 +77,13 @@ def best_run(corr: np.ndarray, l1: np.ndarray, fuse: np.ndarray, entry: int, run
 
 
 @subroutine
-def split_into_runs(coef: np.ndarray, fuse: np.ndarray, runs: np.ndarray, height: np.ndarray) -> int:
+def split_into_runs(
+    coef: np.ndarray, support: np.ndarray, fuse: np.ndarray, runs: np.ndarray, height: np.ndarray
+) -> int:
     """Peel `coef` down to zero, layer by layer, and count the runs. There are no more than non-zero entries."""
-    intervals, regulators = coef.shape
-    k = 0
+    intervals, k = len(coef), 0
     for first in range(intervals):
-        for j in range(regulators):
+        for j in support:
             while abs(coef[first, j]) > 0:  # not `!= 0`: a NaN would overrun `runs`
                 sign = 1 if coef[first, j] > 0 else -1
                 stop, height[k] = first + 1, sign * coef[first, j]
@@ -93,10 +97,10 @@ def split_into_runs(coef: np.ndarray, fuse: np.ndarray, runs: np.ndarray, height
 
 
 @subroutine
-def stack_runs(runs: np.ndarray, height: np.ndarray, k: int, coef: np.ndarray) -> None:
+def stack_runs(runs: np.ndarray, height: np.ndarray, k: int, coef: np.ndarray, support: np.ndarray) -> None:
     """Overwrite `coef` with the sum of the first `k` runs."""
     for t in range(coef.shape[0]):
-        for j in range(coef.shape[1]):
+        for j in support:
             coef[t, j] = 0.0
     for p in range(k):
         for t in range(runs[p, 1], runs[p, 2]):
