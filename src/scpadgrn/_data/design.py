@@ -1,6 +1,7 @@
 """From columns of `.obs` to the design of a time course."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,10 @@ from anndata import AnnData
 from .._model.course import TimeCourse
 from .._model.design import Design
 from .columns import column, numeric_column
+from .screen import control_labels, read_screen
 
 MAX_CATEGORIES = 200
-OPTIONS = ("sample_key", "covariates", "weight_key", "perturbation_key", "control")
+OPTIONS = ("sample_key", "covariates", "weight_key", "perturbation_key", "control", "gene_symbols")
 """The parameters of a fit that `read_design` takes."""
 
 
@@ -24,17 +26,27 @@ def read_design(
     weight_key: str | None = None,
     perturbation_key: str | None = None,
     control: str | Iterable[str] | None = None,
+    gene_symbols: str | None = None,
 ) -> Design:
     """Only the course's cells are checked."""
     cells = np.concatenate(course.cells)
     names = [] if covariates is None else [covariates] if isinstance(covariates, str) else list(covariates)
     params = {"sample_key": sample_key, "covariates": names or None, "weight_key": weight_key}
-    return Design(
+    if perturbation_key is not None:
+        control = control_labels(control) or None
+        params |= {"perturbation_key": perturbation_key, "control": control, "gene_symbols": gene_symbols}
+    elif control is not None:
+        raise ValueError("control= needs perturbation_key=, the column of obs that holds that label.")
+    design = Design(
         samples=None if sample_key is None else read_samples(adata, course, sample_key),
         covariates=np.hstack([_covariate(adata, name, cells) for name in names]) if names else None,
         weights=None if weight_key is None else _weights(adata, course, weight_key),
         params={name: value for name, value in params.items() if value is not None},
     )
+    if perturbation_key is None:
+        return design
+    screen = read_screen(adata, replace(course, design=design), perturbation_key, control, gene_symbols)
+    return replace(design, screen=screen)
 
 
 def read_samples(adata: AnnData, course: TimeCourse, key: str) -> np.ndarray:

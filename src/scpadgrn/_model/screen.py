@@ -12,7 +12,7 @@ class Screen:
     """A cell that is neither a control nor carries a perturbation has no guide, and is compared with nothing."""
 
     names: pd.Index
-    """The perturbed genes, sorted."""
+    """The perturbed genes, sorted, as in `var_names` if they are there. One both lost and gained stands twice."""
     genes: np.ndarray
     """Each one's position among the course's genes, or −1 if it is not modelled."""
     signs: np.ndarray

@@ -173,7 +173,7 @@ def infer_network(
             check_log=check_log,
         )
         check_key(adata, key_added, varp=varp_keys(key_added, len(course.times) - 1))
-        course = replace(course, design=read_design(adata, course, **design))
+        course = replace(course, design=read_design(adata, course, gene_symbols=gene_symbols, **design))
         known = read_prior(adata, course, prior, prior_mode, gene_symbols)
         options: dict[str, Any] = {"prior": known, "alpha": alpha, "beta": beta, "pool": pool}
         if method == "transport":

@@ -1,0 +1,156 @@
+"""From a column of perturbation labels to a screen. `docs/perturbations.md` has the rules."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+from .._log import logger
+from .._model.course import TimeCourse
+from .._model.screen import Screen
+from .._model.shifts import measure_shifts
+from .columns import column, some, suggest
+from .genes import match_genes
+
+CONTROL = re.compile(
+    r"(sg|g)?[ _-]?((neg(ative)?|nt|non.?targeting)?.?(control|ctrl)s?|ntc?|non?.?target(ing)?|scrambled?|"
+    r"safe.?(targeting|harbou?r)|wt|wild.?type|unperturbed)([ _.-]*(sg|g|guide)?[ _.-]*\d+)?",
+    re.IGNORECASE,
+)
+NO_GUIDE = {"", "negative", "multiple", "multiplet", "doublet", "unassigned", "unknown", "none", "nan", "na", "n/a"}
+KINDS = {"ko": -1, "kd": -1, "crispri": -1, "oe": 1, "crispra": 1, "np": np.nan}
+"""A suffix's sign. Mixscape's "NP" marks a guide that did nothing."""
+SUFFIX = re.compile(rf"(.+?)[ _-]+({'|'.join(KINDS)})", re.IGNORECASE)
+GUIDE = re.compile(r"(?:(?:sg|sh|si|g)(?:RNA)?[ _-]?)?(.+?)(?:[ _.:-].*|(?<=...)s?g\d+)?")
+"""The gene in a guide's name: sgSOX2, SOX2_1, SOX2g1."""
+CLEAR_Z, CLEAR_SIZE = 4, 0.25
+"""A transcript clearly moves if it does so by this many standard errors, and this many standard deviations."""
+MAX_PERTURBATIONS = 3000
+
+
+def read_screen(
+    adata: AnnData, course: TimeCourse, key: str, control: str | Iterable[str] | None, gene_symbols: str | None
+) -> Screen:
+    """`course` already has the rest of its design."""
+    cells, codes = np.concatenate(course.cells), np.full(course.n_obs, -1)
+    codes[cells], distinct = pd.factorize(column(adata, "obs", key).iloc[cells])
+    labels = pd.Series([str(label).strip() for label in distinct], dtype=object)
+    parts = _parts(adata, labels, gene_symbols)
+    is_control = _controls(labels, parts, control, key)
+    named = parts.isin(control_labels(control)) | parts.map(CONTROL.fullmatch).notna()
+    parts = parts[~(named | parts.str.lower().isin(NO_GUIDE)).to_numpy() & ~is_control[parts.index]]
+    table = _perturbations(adata, parts, key, gene_symbols)
+
+    def screen(table: pd.DataFrame) -> Screen:
+        table = table.drop_duplicates()
+        which, kinds = pd.MultiIndex.from_frame(table[["name", "sign"]]).factorize(sort=True)
+        by_label = sparse.csr_array((np.ones(len(table)), (table["label"], which)), (len(labels) + 1, len(kinds)))
+        names, signs = (kinds.get_level_values(level) for level in (0, 1))
+        controls = np.append(is_control, False)[codes]
+        return Screen(names, course.genes.get_indexer(names), signs.to_numpy(int), by_label[codes], controls)
+
+    signs = _signs(course, as_written := screen(table), key)
+    found = dict(zip(zip(as_written.names, as_written.signs, strict=True), signs, strict=True))
+    return screen(table.assign(sign=[found[kind] for kind in zip(table["name"], table["sign"], strict=True)]))
+
+
+def control_labels(control: Any) -> list[str]:
+    """`control=` as a list of texts."""
+    if control is None:
+        return []
+    listed = isinstance(control, Iterable) and not isinstance(control, str)
+    return sorted(str(label).strip() for label in (control if listed else [control]))
+
+
+def _parts(adata: AnnData, labels: pd.Series, gene_symbols: str | None) -> pd.Series:
+    """A row for each member of a combination, indexed by its label. The suffix of "A+B KO" holds for both."""
+
+    def is_gene(names: Iterable[str]) -> np.ndarray:
+        return match_genes(adata, adata.var_names, names, gene_symbols=gene_symbols) >= 0
+
+    def split(label: str) -> list[str]:
+        members = [member.strip() for member in re.split(r"[+,;|]", label)]
+        if not (last := SUFFIX.fullmatch(members[-1])) or any(map(SUFFIX.fullmatch, members[:-1])):
+            return members
+        return [name if CONTROL.fullmatch(name) else f"{name} {last[2]}" for name in [*members[:-1], last[1]]]
+
+    members = [[label] if whole else split(label) for label, whole in zip(labels, is_gene(labels), strict=True)]
+    return pd.Series(members, dtype=object).explode()
+
+
+def _controls(labels: pd.Series, parts: pd.Series, control: Any, key: str) -> np.ndarray:
+    """A mask over labels."""
+    given = control_labels(control)
+    if absent := [label for label in given if label not in set(labels)]:
+        raise KeyError(
+            f"No cell in use has the control label {absent[0]!r} in obs[{key!r}]. {suggest(absent[0], labels)}"
+        )
+    members = parts.isin(given) if given else parts.map(CONTROL.fullmatch).notna()
+    found = (members.groupby(level=0).all() | labels.isin(given)).to_numpy(bool)
+    if not found.any():
+        raise ValueError(
+            f"No label of obs[{key!r}] is a usual one for controls, such as 'control' or 'NT'. It has {some(labels)}. "
+            "Name the controls' label with control=; if theirs is missing, fill it in first."
+        )
+    return found
+
+
+def _perturbations(adata: AnnData, parts: pd.Series, key: str, gene_symbols: str | None) -> pd.DataFrame:
+    """Each part's `label`, its gene's `name` as in `var_names` if it is there, and its `sign`: 0 if none is written."""
+    suffixes = [SUFFIX.fullmatch(part) for part in parts]
+    written = [(m[1], KINDS[m[2].lower()]) if m else (part, 0) for part, m in zip(parts, suffixes, strict=True)]
+    table = pd.DataFrame(written, columns=["name", "sign"]).assign(label=parts.index).dropna()
+    if table.empty:
+        raise ValueError(f"obs[{key!r}] names no perturbed gene in the cells in use. Leave perturbation_key= out.")
+    found = match_genes(adata, adata.var_names, table["name"], gene_symbols=gene_symbols)
+    if len(absent := table["name"][found < 0].unique()):
+        _check_absent(adata, absent, key, gene_symbols, plausible=bool((found >= 0).any() or table["sign"].all()))
+    spelling = table["name"].groupby(table["name"].str.casefold()).transform("min")
+    table["name"] = np.where(found >= 0, adata.var_names[found], spelling)
+    if (n := table["name"].nunique()) > MAX_PERTURBATIONS:
+        raise ValueError(
+            f"obs[{key!r}] names {n} perturbed genes; the limit is {MAX_PERTURBATIONS}. Keep the controls and the "
+            "perturbations of modelled genes with mask_obs=."
+        )
+    return table
+
+
+def _check_absent(adata: AnnData, absent: np.ndarray, key: str, gene_symbols: str | None, *, plausible: bool) -> None:
+    """A name that is no gene of the data is a gene that was not measured, unless it looks like something else."""
+    stems = np.array([match[1] if (match := GUIDE.fullmatch(name)) else name for name in absent], object)
+    if (guides := match_genes(adata, adata.var_names, stems, gene_symbols=gene_symbols) >= 0).any():
+        raise ValueError(
+            f"obs[{key!r}] has labels that hold a gene's name but are not one, such as {absent[guides][0]!r} for "
+            f"{stems[guides][0]!r}. Name a column with each guide's target gene, and write combinations as 'A+B'."
+        )
+    listing = f"({some(absent)}), whose genes are named like {some(adata.var_names, 3)}"
+    symbols = "If var_names are ids, name the column of symbols with gene_symbols=."
+    if not plausible:
+        raise ValueError(
+            f"No label of obs[{key!r}] is a gene of the data {listing}. Name the column of target genes. {symbols} "
+            f"If none of them was measured, say what was done to each, as in '{absent[0]} KO'."
+        )
+    logger.warning(f"{len(absent)} perturbed genes are taken as not measured in the data {listing}. {symbols}")
+
+
+def _signs(course: TimeCourse, screen: Screen, key: str) -> np.ndarray:
+    """A plain label goes the way its own transcript clearly does, or else the way most such do, or else is a loss."""
+    measured = measure_shifts(replace(course, design=replace(course.design, screen=screen)), course.cells)
+    shift, variance = measured.pooled()
+    if not np.isfinite(variance).any():
+        raise ValueError(
+            f"No perturbation of obs[{key!r}] has controls at the same time and in the same sample, so none can be "
+            "measured. If each condition is a sample or a covariate's category, leave that option out."
+        )
+    own = np.arange(len(screen.genes)), screen.genes
+    least = np.maximum(CLEAR_Z * variance[own] ** 0.5, CLEAR_SIZE * course.variances.mean(axis=0)[screen.genes] ** 0.5)
+    moved = np.sign(shift[own]) * ((np.abs(shift[own]) > least) & (screen.genes >= 0) & (screen.signs == 0))
+    signs = np.select([screen.signs != 0, moved != 0], [screen.signs, moved], 1 if moved.sum() > 0 else -1)
+    if len(gains := screen.names[signs > screen.signs]):
+        logger.info(f"Taking {some(gains)} as over-expressed, since transcripts rise. Write 'A KO' for a knock-out.")
+    return signs.astype(int)
