@@ -13,7 +13,7 @@ from scipy.stats import binom
 
 import scpadgrn as spg
 from scpadgrn._data.store import write_result
-from scpadgrn.pl._style import ACCENT, ACTIVATION, REPRESSION
+from scpadgrn.pl._style import ACCENT, ACTIVATION, MISSING, REPRESSION
 
 ONE_PANEL = ["dgie", "differential_network", "edge_dynamics", "regulator_activity", "clusters", "tuning", "convergence"]
 BY_GENE = ["network", "key_regulators", "differential_network", "edge_dynamics", "regulator_activity"]
@@ -132,6 +132,20 @@ def test_genes_are_coloured_by_their_change_in_expression(fitted):
     np.testing.assert_allclose([early, late], plt.get_cmap("PRGn_r")([[0.7, 0.3, 0.5], [0.9, 0.1, 0.5]]))
     assert "≥ +2" in words(figure)
     np.testing.assert_array_equal(part(spg.pl.network(adata, interval=0), "genes").get_facecolor(), early)
+
+
+def test_regulators_are_coloured_by_their_activity(fitted):
+    stack = np.zeros((2, 3, 3))
+    stack[:, 1:, 0] = -1  # g0 is steady, but the genes that it represses fall
+    means = np.array([[3, 6, 6], [3, 4, 4], [3, 2, 2]], float)
+    noise = np.random.default_rng(0).normal(0, 0.1, (3, 3, 20))
+    adata = fitted(stack, clusters=means[:, :, None] + noise, labels=["start", "mid", "end"])
+    adata.obs["time"] = pd.Categorical(adata.obs["time"], ["start", "mid", "end"], ordered=True)
+    figure = spg.pl.network(adata, color="activity")
+    early, late = (part(ax, "genes").get_facecolor() for ax in figure.axes)
+    np.testing.assert_allclose([early[0], late[0]], plt.get_cmap("PRGn_r")([0.7, 0.9]), atol=0.05)
+    assert [to_hex(fill) for fill in late[1:]] == [MISSING] * 2
+    assert "No value" in words(figure)
 
 
 @pytest.mark.parametrize("known", [True, False])

@@ -22,7 +22,7 @@ LEVEL = 0.05
 def dgie(
     adata: AnnData, gene_sets: str | Iterable[str] | None = None, *, key: str = "dgrn", ax: Axes | None = None
 ) -> Figure | Axes:
-    """Draw each gene set's DGIE over time, on the band that holds 95% of random sets of its size.
+    """Draw each gene set's DGIE over time, on the band that holds 95% of random sets like it.
 
     A point is filled where its adjusted p-value is at most 0.05. After :func:`scpadgrn.tl.stability`, bars show its
     range over the resamples.

@@ -53,7 +53,7 @@ def edge_dynamics(
     style.check_count("n_edges", n_edges)
     net = read_subnetwork(adata, key, genes, neighbors=True, gene_symbols=gene_symbols)
     top = net.keep(np.argsort(-(net.score * net.called).max(axis=0), kind="stable")[:n_edges])
-    top = top.keep(np.lexsort([centre_in_time(np.abs(top.weight)), top.weight.sum(axis=0) < 0]))
+    top = top.keep(np.lexsort([_centre_in_time(np.abs(top.weight)), top.weight.sum(axis=0) < 0]))
     names = top.names[top.source], top.names[top.target]
     title = edge_count(len(top.source), len(net.source)).capitalize()
     widest = names[0] + " →/⊣ (?) " + names[1]
@@ -66,7 +66,7 @@ def edge_dynamics(
     return ax
 
 
-def centre_in_time(strength: np.ndarray) -> np.ndarray:
+def _centre_in_time(strength: np.ndarray) -> np.ndarray:
     """Each column's centre of mass along the intervals, coarse enough for steady ones to tie; infinite for zeros."""
     total = strength.sum(axis=0)
     return np.divide(

@@ -52,8 +52,9 @@ def network(
     highlight
         Genes to mark with a ring and a bold name. With `neighbors`, `genes` by default.
     color
-        Colour genes by the change in their mean `"expression"`, from the first time point to the interval's end.
-        With `None`, highlighted genes are dark and the others grey.
+        Colour genes by the change in their mean `"expression"`, or regulators by that in their `"activity"` (see
+        :func:`scpadgrn.tl.regulator_activity`), from the first time point to the interval's end. With `None`,
+        highlighted genes are dark and the others grey.
     reference
         Known edges, as a table of `source` and `target` or its path. Those that it lists are underlaid in grey.
     interval

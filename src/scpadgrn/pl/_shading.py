@@ -12,7 +12,7 @@ from .. import get
 from ..get._drawing import Subnetwork, time_key
 from . import _style as style
 
-Color: TypeAlias = Literal["expression"] | None
+Color: TypeAlias = Literal["expression", "activity"] | None
 
 
 @dataclass(frozen=True)
@@ -40,13 +40,26 @@ def read_shading(
     """
     if color is None:
         return None
-    if color != "expression":
-        raise ValueError(f"`color` must be 'expression' or None, not {color!r}.")
-    tables = get.clusters(adata, key=key)
-    means = pd.DataFrame([table @ table.attrs["sizes"] / sum(table.attrs["sizes"]) for table in tables])
-    levels = means.reindex(columns=net.genes).to_numpy(float)
+    if color not in ("expression", "activity"):
+        raise ValueError(f"`color` must be 'expression', 'activity' or None, not {color!r}.")
+    by_time = _expression(adata, key) if color == "expression" else _activity(adata, key)
+    levels = by_time.reindex(columns=net.genes).to_numpy(float)
     change = levels[1:] - levels[0]
     sizes = np.abs(change[:, np.union1d(net.source, net.target)])
     limit = np.quantile(sizes[sizes > 0], 0.95) if (sizes > 0).any() else 1
-    since = f"{time_key(adata, key)} {style.time_name(tables[0].attrs['time'])}"
+    since = f"{time_key(adata, key)} {style.time_name(by_time.index[0])}"
     return Shading(change[intervals], float(f"{limit:.2g}"), f"{color.capitalize()}, change since {since}:")
+
+
+def _expression(adata: AnnData, key: str) -> pd.DataFrame:
+    """Times × genes: the mean over cells."""
+    tables = get.clusters(adata, key=key)
+    means = [table @ table.attrs["sizes"] / sum(table.attrs["sizes"]) for table in tables]
+    return pd.DataFrame(means, index=[table.attrs["time"] for table in tables])
+
+
+def _activity(adata: AnnData, key: str) -> pd.DataFrame:
+    """Times × regulators."""
+    table, intervals = get.regulator_activity(adata, key=key), get.intervals(adata, key=key)
+    times = [intervals["start"].iloc[0], *intervals["end"]]
+    return table.pivot(index="time", columns="regulator", values="activity").reindex(times)
