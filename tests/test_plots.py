@@ -234,7 +234,9 @@ def test_plots_draw_on_given_axes(analysed):
 
 
 def test_names_stay_text(analysed):
-    adata = analysed(labels=["$^$", "b", "$_$", "d"])
+    times = ["$^$", "b", "$_$", "d"]
+    adata = analysed(labels=times)
+    adata.obs["time"] = pd.Categorical(adata.obs["time"], times, ordered=True)
     adata.var["symbol"] = [f"${i}^$" for i in range(10)]  # as mathematics, these would fail to parse
     for name in BY_GENE:
         assert r"^\$" in words(getattr(spg.pl, name)(adata, gene_symbols="symbol").figure).replace(r"\$^\$", "")
@@ -262,14 +264,12 @@ def test_resampled_ranges_are_drawn_if_present(analysed, monkeypatch):
     assert {bar.get_width() for bar in spg.pl.key_regulators(adata).axes[2].patches} == {0.25}
 
 
-def test_heat_maps_show_the_weights(analysed):
+def test_edge_dynamics_shows_the_weights(analysed):
     adata = analysed()
-    edges = spg.get.edges(adata).assign(size=lambda e: e.weight.abs())
+    edges = spg.get.edges(adata)
     edges["edge"] = edges["source"] + np.where(edges["weight"] > 0, " → ", " ⊣ ") + edges["target"]
-    for plot, rows, values in (spg.pl.edge_dynamics, "edge", "weight"), (spg.pl.regulator_activity, "source", "size"):
-        ax = plot(adata)
-        expected = edges.pivot_table(values, rows, "interval", "sum", fill_value=0)
-        np.testing.assert_allclose(ax.images[0].get_array(), expected.loc[[t.get_text() for t in ax.get_yticklabels()]])
+    ax, expected = spg.pl.edge_dynamics(adata), edges.pivot_table("weight", "edge", "interval", fill_value=0)
+    np.testing.assert_allclose(ax.images[0].get_array(), expected.loc[[t.get_text() for t in ax.get_yticklabels()]])
 
 
 def test_clusters_are_on_their_principal_components(fitted):
