@@ -159,7 +159,14 @@ def test_gmt_files(file, text):
     assert spg.io.read_gmt(file(text)) == SETS
 
 
-@pytest.mark.parametrize(("text", "message"), [("A\nB\n", "no gene sets"), ("s\t\tA\ns\t\tB\n", "Line 2 .* repeats")])
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("A\nB\n", "no gene sets"),
+        ("s\t\tA\ns\t\tB\n", "Line 2 .* repeats"),
+        ('s\t"one\ntwo"\tA\tB\n', "Line 2 .* line break"),
+    ],
+)
 def test_unclear_gmt_files_are_refused(file, text, message):
     with pytest.raises(ValueError, match=message):
         spg.io.read_gmt(file(text))

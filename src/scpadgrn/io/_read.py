@@ -40,6 +40,8 @@ def read_gmt(path: str | PathLike) -> dict[str, list[str]]:
     sets: dict[str, list[str]] = {}
     for line, (name, *fields) in rows.items():
         genes = list(dict.fromkeys(filter(None, fields[1:])))
+        if name.count('"') == 1 and '"' in (name[0], name[-1]):
+            raise ValueError(f"Line {line} of {path} has a tab or line break inside quotation marks. Remove it.")
         if not genes:
             logger.warning("Skipping line %d of %s, %r, which lists no genes.", line, path, name)
         elif not name:
