@@ -54,7 +54,7 @@ def read_course(
     found = scan(matrix, time)
     check_values(found, labels, names[columns], layer, check_log=check_log)
 
-    genes = np.lexsort((np.argsort(names[columns].argsort()), regulates[columns], found.gene_keys))
+    genes = np.lexsort((np.argsort(names[columns].argsort()), found.gene_keys, ~regulates[columns]))
     matrix = replace(matrix, columns=matrix.columns[genes])
     order = _order_cells(matrix, [found.cell_keys, *([] if pseudotime is None else [pseudotime]), time])
     by_time = np.split(order, np.cumsum(np.bincount(time))[:-1])

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from anndata import AnnData
@@ -61,6 +61,9 @@ class Matrix:
         for where, stored, rows in self.pieces(positions[order]):
             block[order[where]] = self.dense(stored, rows)
         return block
+
+    def among(self, genes: np.ndarray) -> Self:
+        return replace(self, columns=self.columns[genes])
 
     def pieces(self, positions: np.ndarray) -> Iterator[tuple[slice, Any, np.ndarray]]:
         """Cover sorted positions in small pieces: a slice of them, an array or CSR matrix, and their rows in it."""

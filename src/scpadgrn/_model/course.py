@@ -1,8 +1,8 @@
 """A checked time course, as the methods see it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Protocol
+from dataclasses import dataclass, field, replace
+from typing import Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,8 @@ class Expression(Protocol):
 
     def take(self, positions: np.ndarray) -> np.ndarray: ...
 
+    def among(self, genes: np.ndarray) -> Self: ...
+
 
 @dataclass(frozen=True)
 class TimeCourse:
@@ -28,7 +30,7 @@ class TimeCourse:
     genes: pd.Index
     """The modelled genes' names."""
     regulators: np.ndarray
-    """Mask over `genes`."""
+    """Mask over `genes`, of which they are the first."""
     labels: np.ndarray
     """The ordered time labels: numbers if the column is numeric, else strings."""
     times: np.ndarray
@@ -60,3 +62,11 @@ class TimeCourse:
     def take(self, positions: np.ndarray) -> np.ndarray:
         """A new dense float32 array of cells × genes, for positions in obs in any order. Safe across threads."""
         return self.expression.take(positions)
+
+    def among(self, genes: np.ndarray) -> Self:
+        """The course of the genes at these positions. Its design still refers to all."""
+        by_gene = {"means": self.means[:, genes], "variances": self.variances[:, genes]}
+        expression = self.expression.among(genes)
+        return replace(
+            self, genes=self.genes[genes], regulators=self.regulators[genes], expression=expression, **by_gene
+        )

@@ -24,7 +24,8 @@ class Prior:
         bear out changes little.
         """
         rows, columns = (pd.Index(genes).get_indexer(ends) for ends in (self.target, self.source))
-        known = rows[rows >= 0], columns[rows >= 0]
+        present = (rows >= 0) & (columns >= 0)
+        known = rows[present], columns[present]
         factors = np.full(evidence.shape, np.inf if self.restrict else 1.0, np.float32)
         usual = (evidence.sum(dtype=float) - evidence.trace()) / (evidence.size - evidence.shape[1])
         discount = (

@@ -177,7 +177,7 @@ def infer_network(
         known = read_prior(adata, course, prior, prior_mode, gene_symbols)
         options: dict[str, Any] = {"prior": known, "alpha": alpha, "beta": beta, "pool": pool}
         if method == "transport":
-            result = fit_transport(course, n_clusters=n_clusters, seed=seed, readers=readers, **options)
+            result = fit_transport(course, n_clusters=n_clusters, readers=readers, **options)
         else:
             clusters = cut_along_pseudotime(course, n_clusters)
             result = fit_paper(clusters, course.regulators, solver=solver, criterion=criterion, **options)

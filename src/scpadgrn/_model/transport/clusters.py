@@ -2,23 +2,18 @@
 
 import numpy as np
 from scipy.cluster.vq import kmeans, vq
-from sklearn.utils.extmath import randomized_svd
 
 from ..clusters import Clusters, summarise
 from ..course import TimeCourse
 from ..sampling import spread
-from .moments import Moments
 
 N_CLUSTERS = 100
-N_COMPONENTS = 20
 CELLS_PER_CENTRE = 20
 """k-means places its centres on a sample of this many cells for each."""
 
 
-def cluster_by_similarity(course: TimeCourse, moments: Moments, n_clusters: int) -> Clusters:
+def cluster_by_similarity(course: TimeCourse, basis: np.ndarray, n_clusters: int) -> Clusters:
     """At most `n_clusters` for each time, by k-means on principal components, numbered in the order of their cells."""
-    basis = np.zeros((len(course.genes), min(N_COMPONENTS, len(moments.genes))))
-    basis[moments.genes] = randomized_svd(moments.covariances.sum(axis=0), basis.shape[1], n_iter=2, random_state=0)[0]
     points = np.empty((course.n_obs, basis.shape[1]), np.float32)
     for positions, block in course.chunks():
         points[positions] = block @ basis  # in double precision, so that the way cells are stored has no effect

@@ -1,26 +1,25 @@
 """The steps of the default method, in order."""
 
-from dataclasses import asdict
+from dataclasses import replace
 from functools import partial
-from operator import call
 
 import numpy as np
 
-from ..._log import progress
+from ..._log import logger, progress
 from ..._parallel import Map
 from ..._solver.problem import Solution
 from ..course import TimeCourse
 from ..prior import Prior
 from ..result import Result
-from ..sampling import spread
-from .calls import above_null, assemble
+from .assemble import assemble, with_programmes
 from .clusters import N_CLUSTERS, cluster_by_similarity
 from .moments.accumulate import accumulate
-from .null import Null, probes
+from .moments.components import Sample
+from .moments.residuals import units
 from .pipeline import Pipeline
-from .scores import Pairs
+from .programmes import Programmes
 from .settings import DEFAULTS, Settings
-from .tuning import NullTuner
+from .study import Study
 
 
 def fit_transport(
@@ -30,33 +29,32 @@ def fit_transport(
     n_clusters: int | None,
     alpha: float | None,
     beta: float | None,
-    seed: int,
     readers: Map,
     pool: Map,
     settings: Settings = DEFAULTS,
 ) -> Result:
     """`readers` work where the cells are; `pool` may be elsewhere."""
-    n_clusters, n_genes = n_clusters or N_CLUSTERS, len(course.genes)
-    cells = [spread(group, settings.max_cells) for group in course.cells]
-    moments, values = accumulate(course, cells, probes(course.regulators, settings), readers)
-    first = next(moments)
-    shuffle = partial(Null.shuffle, values, first, settings, np.random.default_rng(seed))
-    null, clusters = readers(call, [shuffle, partial(cluster_by_similarity, course, first, n_clusters)])
+    sample, n_clusters = Sample.of(course, settings, readers), n_clusters or N_CLUSTERS
+    study, programmes = Study.of(course, sample, prior, settings, readers), Programmes.of(sample)
+    clusters = cluster_by_similarity(course, programmes.axes / units(course)[:, None], n_clusters)
 
-    pipeline = Pipeline(settings, prior, max(settings.min_scored, settings.max_scored // n_genes))
-    tuner = NullTuner(null, alpha, beta, settings, pool)
-    blocks = [pipeline.run(first, tuner, pool)]
-    del first
-    penalties = blocks[0].penalties
-    blocks += progress(pool(partial(pipeline.run, penalties=penalties), moments), "Fitting blocks of targets")
+    times = np.zeros(course.n_obs, int)
+    for t, cells in enumerate(course.cells):
+        times[cells] = t
+    pipeline, blocks = Pipeline(settings, prior, study.cutoff, alpha, beta), []
+    for genes in progress(study.blocks, "Fitting"):
+        moments = accumulate(course, study.survey, genes, times, settings, readers)
+        block = pipeline.run(moments, study.scores(genes), pool)
+        blocks.append(block.without(moments.n_regulators) if blocks else block)
+        pipeline = replace(pipeline, alpha=block.solution.alpha, beta=block.solution.beta)
+    logger.info("Fitted with alpha=%.3g and beta=%.3g.", pipeline.alpha, pipeline.beta)
 
-    threshold = null.threshold(penalties, tuner.damping)
-    rule = partial(above_null, threshold, penalties.tuned_alpha, settings)
-    network = assemble(Pairs.join([block.pairs for block in blocks]), n_genes, rule, settings)
+    network = assemble(blocks, len(course.genes), study.rates, settings)
+    network = with_programmes(network, programmes.scores(study.survey, settings), study.allowed, settings)
     network.diagonal[:, ~course.variances.any(axis=0)] = 0  # these say nothing of their own persistence
     solution = Solution.join([block.solution for block in blocks])
     solution.warn_if_unfinished("exact")
     drift = [network.matrix(t) @ mean for t, mean in enumerate(course.means[:-1])]
     intercept = np.diff(course.means, axis=0) - drift
-    params = asdict(penalties) | {"threshold": threshold, "n_scored": pipeline.n_scored, "n_clusters": n_clusters}
-    return Result(network, clusters, intercept, solution, tuner.table, params)
+    params = {"alpha": pipeline.alpha, "beta": pipeline.beta, "fdr": settings.rate, "n_clusters": n_clusters}
+    return Result(network, clusters, intercept, solution, blocks[0].tuning, params)

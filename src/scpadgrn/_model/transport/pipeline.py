@@ -1,102 +1,143 @@
-"""The one path from moments to a network. The fit, the shuffled null and the resamples all take it."""
+"""The one path from moments to a network's pairs. The fit and its resamples both take it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from typing import Protocol
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
-from scipy import sparse
+import pandas as pd
+from scipy import special
+from scipy.ndimage import gaussian_filter1d
 
-from ..._log import progress
 from ..._parallel import Map, inline
-from ..._solver.exact import solve_exact
 from ..._solver.problem import Solution
 from ..prior import Prior
-from .coupling import Coupling
+from ..result import tuning_table
 from .coupling.gaussian import GaussianTransport
+from .evidence import Evidence
+from .intervals import Intervals
 from .moments import Moments
-from .orient import orient
-from .penalties import Penalties
-from .regression import Design, Targets
-from .scores import Pairs, list_pairs, score_pooled
-from .settings import DEFAULTS, Settings
-from .system import System, build_system
+from .moments.corrections import shrink, standardise
+from .orient import Pooled
+from .regression import Regression
+from .settings import Settings
+from .system import System
 
-TASK_VALUES = 2**20
-"""Targets are solved in tasks of about this many coefficients."""
+PRESENCE = 1.5
+"""A regulator counts as present in full once its standard deviation is its usual one over this."""
+LIKELY = 0.8
+"""Pairs with this share of a significant score get a weight, so that a higher rate can call them."""
 
 
-class Tuner(Protocol):
-    """Chooses each penalty at the step that first needs it."""
+@dataclass(frozen=True)
+class Pairs:
+    """A block's candidates, by position in the course. Arrays with two axes are intervals × pairs."""
 
-    def choose_alpha(self, system: System, coupling: Coupling) -> tuple[float, float]:
-        """The α that the noise calls for, and the α to use."""
+    target: np.ndarray
+    source: np.ndarray
+    weight: np.ndarray
+    """The slope of the target's next value on the source, in the data's units."""
+    strength: np.ndarray
+    """Its size in standard deviations, discounted where the source is all but silent."""
+    score: np.ndarray
+    pooled_score: np.ndarray
+    z: np.ndarray
+    """The score of the test, or 0 for a pair that may not be called."""
+    direction: np.ndarray
 
-    def choose_beta(
-        self, system: System, design: Design, lagged: np.ndarray, tuned_alpha: float, alpha: float
-    ) -> float:
-        """The β to use."""
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        return cls(*(np.concatenate([vars(part)[name] for part in parts], axis=-1) for name in vars(parts[0])))
+
+    def take(self, chosen: np.ndarray) -> Self:
+        return type(self)(*(field[..., chosen] for field in vars(self).values()))
 
 
 @dataclass(frozen=True)
 class Block:
-    """The fit of one block's targets."""
+    """The fit of one block of genes."""
 
-    n_targets: int
     pairs: Pairs
+    genes: np.ndarray
+    persistence: np.ndarray
+    """Intervals × genes: the slope of each gene's next value on its own."""
     solution: Solution
-    """The solver's report, without its coefficients."""
-    penalties: Penalties
-    guided: bool
-    """Whether any edge guided the final coupling."""
+    """The solver's report, with the penalties."""
+    tuning: pd.DataFrame
+
+    def without(self, n_regulators: int) -> Self:
+        """Every block has the regulators among its targets, but only the first one's fit of them counts."""
+        pairs = self.pairs.take(~np.isin(self.pairs.target, self.genes[:n_regulators]))
+        return replace(
+            self, pairs=pairs, genes=self.genes[n_regulators:], persistence=self.persistence[:, n_regulators:]
+        )
 
 
 @dataclass(frozen=True)
 class Pipeline:
-    """What the blocks of one fit share."""
+    """A penalty that is `None` is tuned."""
 
-    settings: Settings = DEFAULTS
-    prior: Prior | None = None
-    n_scored: int = 0
-    """Each target keeps this many of its best pairs, beside those of non-zero weight."""
-    guide: sparse.csr_array | None = None
-    """A network over all genes, in the data's units, that guides the coupling in place of orienting."""
-    coupling: Callable[[System, Settings, Map], Coupling] = GaussianTransport
+    settings: Settings
+    prior: Prior | None
+    cutoff: float
+    """The least score of covariation that is significant at the default rate."""
+    alpha: float | None
+    beta: float | None
 
-    def prepare(self, moments: Moments, pool: Map = inline) -> tuple[System, Coupling]:
-        """The steps that need no penalties."""
-        system = build_system(moments, self.prior, self.settings)
-        return system, self.coupling(system, self.settings, pool)
+    def run(self, moments: Moments, z: np.ndarray, pool: Map = inline) -> Block:
+        """`moments` have a group for each time, and `z` are their genes' scores of covariation."""
+        settings = self.settings
+        system = System.of(shrink(standardise(moments), settings), self.prior, settings)
+        coupling = GaussianTransport(system, settings, pool)
+        regression = Regression.of(system, coupling)
+        pooled = Pooled.of(regression, coupling, self.alpha, settings, pool)
+        evidence = Evidence.of(regression, pooled, z, self.cutoff, settings)
 
-    def run(self, moments: Moments, penalties: Penalties | Tuner, pool: Map = inline) -> Block:
-        """Correct, orient, couple, regress and score."""
-        system, coupling = self.prepare(moments, pool)
-        if isinstance(penalties, Penalties):
-            tuned_alpha, alpha = penalties.tuned_alpha, penalties.alpha
-        else:
-            tuned_alpha, alpha = penalties.choose_alpha(system, coupling)
-        network = self._network(system, coupling, alpha, pool)
-        lagged = coupling.by_interval(network)
-        del coupling  # it holds several genes × genes matrices
-        design = Design(system, tuned_alpha, self.settings)
-        if not isinstance(penalties, Penalties):
-            penalties = Penalties(tuned_alpha, alpha, penalties.choose_beta(system, design, lagged, tuned_alpha, alpha))
+        likely = evidence.direct & (np.abs(z) >= LIKELY * self.cutoff)
+        intervals = Intervals.of(regression, pooled, evidence, likely, settings)
+        alpha, beta, tuning = (
+            pooled.tuned_alpha if self.alpha is None else self.alpha,
+            self.beta,
+            tuning_table([], [], "cp"),
+        )
+        if beta is None:
+            tuning = intervals.tune_beta(alpha, pooled.tuned_alpha, settings, pool)
+            beta = tuning["beta"][tuning["chosen"]].item()
+        effects, partials, solution = intervals.solve(alpha, beta, pool)
 
-        rows = np.arange(moments.first_row, len(system.genes))
-        tasks = np.array_split(rows, min(len(rows), -(-len(rows) * lagged[:, 0].size // TASK_VALUES)))
-        fitted = pool(partial(self._fit, design, penalties), (Targets.select(system, lagged, task) for task in tasks))
-        pairs, reports = zip(*progress(fitted, "Solving", len(tasks)), strict=True)
-        return Block(len(rows), Pairs.join(pairs), Solution.join(reports), penalties, bool(network.any()))
+        rows, columns = intervals.pairs
+        persistence, own = np.tile(regression.persistence, (len(effects), 1)), rows == columns
+        persistence[:, rows[own]] = effects[:, own]
+        pair = rows[~own], columns[~own]
+        pairs = _describe(pair, effects[:, ~own], partials[:, ~own], moments, system, pooled, evidence, z, settings)
+        return Block(pairs, moments.genes, persistence, solution, tuning)
 
-    def _network(self, system: System, coupling: Coupling, alpha: float, pool: Map) -> np.ndarray:
-        if self.guide is None:
-            return orient(system, coupling, alpha, self.settings, pool)
-        network = self.guide[np.ix_(system.genes, system.genes)].toarray()
-        return network * (self.settings.guide_weight * system.scale / system.scale[:, None])
 
-    def _fit(self, design: Design, penalties: Penalties, targets: Targets) -> tuple[Pairs, Solution]:
-        pooled, problem, effect = design.problems(targets, penalties.alpha)
-        solution = solve_exact(problem, penalties.alpha, penalties.beta)
-        score, unit = score_pooled(design, targets, pooled, effect, self.settings)
-        return list_pairs(design, targets, problem, solution, score, unit, self.n_scored), Solution.join([solution])
+def _describe(
+    pair: tuple[np.ndarray, np.ndarray],
+    effects: np.ndarray,
+    partials: np.ndarray,
+    moments: Moments,
+    system: System,
+    pooled: Pooled,
+    evidence: Evidence,
+    z: np.ndarray,
+    settings: Settings,
+) -> Pairs:
+    rows, columns = pair
+    variances = moments.covariances.diagonal(0, 1, 2)
+    usual = moments.counts @ variances / moments.counts.sum()
+    unit = pooled.unit[pair] * np.minimum(1, PRESENCE * np.sqrt(variances[:-1] / (usual + 1e-30)))[:, columns]
+    strength, partials = np.abs(effects) * unit, partials * unit / system.weights[pair]
+    # When two genes covary is better known than which of them leads, so each pair shares its reverse's evidence.
+    reverse = pd.MultiIndex.from_arrays(pair).get_indexer(pd.MultiIndex.from_arrays(pair[::-1]))
+    partials = gaussian_filter1d(partials + np.where(reverse >= 0, partials[:, reverse], partials), 1, axis=0)
+    return Pairs(
+        target=moments.genes[rows],
+        source=moments.genes[columns],
+        weight=effects * system.moments.unit[rows] / system.moments.unit[columns],
+        strength=strength,
+        score=(strength + settings.residual_weight * np.abs(partials)) * evidence.support[pair],
+        pooled_score=evidence.score[pair] + strength.mean(axis=0) * evidence.support[pair] / 2,
+        z=z[pair] * (evidence.direct[pair] & strength.any(axis=0)),
+        direction=special.expit(evidence.log_odds[pair]),
+    )

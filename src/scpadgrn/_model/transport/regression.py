@@ -1,52 +1,57 @@
-"""Fit targets once the time points are coupled: one network for all intervals, then A(t) around it."""
+"""The lasso problems of a linked system: one network for all intervals, and A(t) around it."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from ..._solver.exact import solve_exact
 from ..._solver.problem import Problem
-from .settings import Settings
+from .coupling import Coupling
+from .moments import average
 from .system import System
 
 
 @dataclass(frozen=True)
-class Targets:
-    """Some rows of a block's problem."""
+class Regression:
+    """A gene that is no regulator keeps a fixed share of its own value, and the regulators explain the rest."""
 
-    rows: np.ndarray
-    lagged: np.ndarray
-    """Targets × intervals × sources: the coupling's Cov(y, x)."""
-    weights: np.ndarray
+    system: System
+    persistence: np.ndarray
+    """That share. It is 0 for a regulator, whose own effect is fitted with no penalty."""
+    gram: np.ndarray
+    """Regulators × regulators: E x xᵀ over all intervals."""
+    variances: np.ndarray
+    """Each gene's E x²."""
+    offset: np.ndarray
+    """Genes × regulators: what the means and the persistence add to the pooled Cov(y, x)."""
 
     @classmethod
-    def select(cls, system: System, lagged: np.ndarray, rows: np.ndarray) -> Self:
-        return cls(rows, lagged.swapaxes(0, 1)[rows], system.weights[rows])
+    def of(cls, system: System, coupling: Coupling) -> Self:
+        n, covariances, shares = system.moments.n_regulators, system.moments.covariances[:-1], system.shares
+        before, after = system.before, system.after
+        squares = average(covariances[:, :, :n], shares) + (before.T * shares) @ before[:, :n]
+        variances = shares @ (covariances.diagonal(0, 1, 2) + before**2)
+        persistence = shares @ (coupling.persistence() + after * before) / variances
+        persistence[:n] = 0
+        offset = (after.T * shares) @ before[:, :n] - persistence[:, None] * squares
+        return cls(system, persistence, squares[:n], variances, offset)
 
+    @property
+    def total(self) -> np.ndarray:
+        """At least each gene's mean square as a response, which sets only the scale of the duality gap."""
+        late = self.system.shares @ (self.system.moments.covariances[1:].diagonal(0, 1, 2) + self.system.after**2)
+        return np.square(np.sqrt(late) + np.abs(self.persistence) * np.sqrt(self.variances))
 
-class Design:
-    """What all of a block's targets share. Each interval's loss counts in proportion to its cells, 1 on average."""
+    def pooled(self, lagged: np.ndarray) -> Problem:
+        """½ loss + α Σ W |A|, with one A for all intervals."""
+        cross = average(lagged, self.system.shares) + self.offset
+        return Problem(self.gram[None], cross[:, None], self.total, self.system.weights)
 
-    def __init__(self, system: System, tuned_alpha: float, settings: Settings) -> None:
-        self.genes, self.scale, self.total = system.genes, system.scale, system.total
-        self.before, self.after, self.counts = system.before, system.after, len(system.shares) * system.shares
-        self.presence, self.adaptivity = system.presence, settings.adaptivity / tuned_alpha
-        self.gram = np.empty(system.covariances[1:].shape)
-        for gram, covariance, mean, count in zip(self.gram, system.covariances, self.before, self.counts, strict=False):
-            np.outer(mean, mean, out=gram)
-            gram += covariance
-            gram *= count
-        self.pooled_gram = self.gram.mean(axis=0)
-
-    def problems(self, targets: Targets, alpha: float) -> tuple[Problem, Problem, np.ndarray]:
-        """The pooled problem, the problem for A(t) that its solution weights, and that solution."""
-        n_intervals, total = len(self.counts), self.total[targets.rows]
-        cross = self.after.T[targets.rows, :, None] * self.before
-        cross += targets.lagged
-        cross *= self.counts[:, None]
-        pooled = Problem(self.pooled_gram[None], cross.mean(axis=1, keepdims=True), total, targets.weights)
-        effect = solve_exact(pooled, alpha, 0).networks[0]
-        # One interval is √intervals times as noisy as all together.
-        weights = targets.weights * np.sqrt(n_intervals) / (1 + self.adaptivity * np.abs(effect))
-        return pooled, Problem(self.gram, cross, n_intervals * total, weights), effect
+    def varying(self, lagged: np.ndarray, rows: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> Problem:
+        """The fused lasso for some targets and regulators. An interval counts by its share, and 1 on average."""
+        system, own = self.system, self.persistence[rows, None]
+        counts, covariances = (len(system.shares) * system.shares)[:, None, None], system.moments.covariances[:-1]
+        x, y = system.before[:, None, columns], system.after[:, rows, None] - own * system.before[:, rows, None]
+        gram = covariances[:, columns[:, None], columns] + x.swapaxes(1, 2) * x
+        cross = lagged[:, rows[:, None], columns] - own * covariances[:, rows[:, None], columns] + y * x
+        return Problem(counts * gram, (counts * cross).swapaxes(0, 1), len(counts) * self.total[rows], weights)

@@ -1,69 +1,64 @@
-"""The regression of each time point on the one before, in standard units, up to the coupling between them."""
+"""The regression of each time point on the one before, in standard units, up to the link between them."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+from scipy import linalg
 
 from ..prior import Prior
-from .moments import Moments
-from .moments.corrections import allow_for_stray_cells, shrink, standardise
-from .penalties import pair_weights
+from .moments import Moments, average
 from .settings import Settings
 
 
 @dataclass(frozen=True)
 class System:
-    """One block's moments, in units of each gene's standard deviation within time points."""
+    """With x a cell at the start of an interval and y its descendant, the loss of target i is
 
-    genes: np.ndarray
-    """Positions in the time course."""
-    n_cells: int
-    scale: np.ndarray
-    """Each gene's unit."""
+        Σₜ shareₜ [E (yᵢ − Aᵢ(t) x)² + w (μᵢ(t+1) − Aᵢ(t) μ(t))²],
+
+    over centred cells, and over means μ that are centred across intervals and count by a small weight w.
+    """
+
+    moments: Moments
     shares: np.ndarray
-    """Each interval's share of the loss, by its numbers of cells."""
-    covariances: np.ndarray
-    """Times × genes × genes."""
-    presence: np.ndarray
-    """Intervals × genes: 1, or less for a gene that hardly varies at the start, as a silent one does not."""
+    """Each interval's share of the loss: by the harmonic mean of its two numbers of cells."""
     before: np.ndarray
-    """Intervals × genes: the means at each start, centred over intervals and weighted."""
+    """Intervals × genes: √w μ(t)."""
     after: np.ndarray
-    """The same at each end."""
+    """√w μ(t+1)."""
     weights: np.ndarray
-    """Targets × sources: each pair's penalty weight. 0 on the diagonal, and infinite for a pair that is ruled out."""
+    """Genes × regulators: each pair's penalty weight. 0 on the diagonal, and infinite for a pair that is ruled out."""
+
+    @classmethod
+    def of(cls, moments: Moments, prior: Prior | None, settings: Settings) -> Self:
+        counts, means, n = moments.counts, moments.means, moments.n_regulators
+        shares = 1 / (1 / counts[:-1] + 1 / counts[1:])
+        shares /= shares.sum()
+        before, after = means[:-1] - shares @ means[:-1], means[1:] - shares @ means[1:]
+        weights = _penalty_weights(moments, before * np.sqrt(2 * shares)[:, None], prior, settings)
+        root = np.sqrt(_trend_weight(len(shares), shares @ before[:, :n] ** 2, settings))
+        return cls(moments, shares, root * before, root * after, weights)
 
     @property
-    def total(self) -> np.ndarray:
-        """Each gene's mean square as a response."""
-        return self.shares @ (self.covariances[1:].diagonal(0, 1, 2) + self.after**2)
+    def n_cells(self) -> float:
+        return float(self.moments.counts.sum())
 
 
-def build_system(moments: Moments, prior: Prior | None, settings: Settings) -> System:
-    """Correct the moments, and weight the intervals, the shifts of the means and the pairs."""
-    starts = moments.covariances[:-1].diagonal(0, 1, 2)
-    presence = np.minimum(1, settings.presence * np.sqrt(starts / (moments.variances + 1e-30)))
-    moments = standardise(allow_for_stray_cells(moments, settings), settings)
-
-    counts, means = moments.counts, moments.means
-    shares = 1 / (1 / counts[:-1] + 1 / counts[1:])
-    shares /= shares.sum()
-    before, after = means[:-1] - shares @ means[:-1], means[1:] - shares @ means[1:]
-    weights = pair_weights(moments, before * np.sqrt(2 * shares)[:, None], prior, settings)
-    trend = np.sqrt(_trend_weight(len(shares), shares @ before[:, : moments.n_regulators] ** 2, settings))
-    return System(
-        genes=moments.genes,
-        n_cells=int(counts.sum()),
-        scale=moments.scale,
-        shares=shares,
-        covariances=shrink(moments, settings).covariances,
-        presence=presence,
-        before=trend * before,
-        after=trend * after,
-        weights=weights,
-    )
+def _penalty_weights(moments: Moments, trend: np.ndarray, prior: Prior | None, settings: Settings) -> np.ndarray:
+    """(1 + √cells |partial correlation|)^−power, from the covariances within and between time points."""
+    covariance = average(moments.covariances, moments.counts) + np.float32(trend.T) @ np.float32(trend)
+    np.fill_diagonal(covariance, 1.05 * covariance.diagonal())
+    precision, n = linalg.inv(covariance, check_finite=False), moments.n_regulators
+    root = np.sqrt(precision.diagonal())
+    partial = np.abs(precision[:, :n]) / np.outer(root, root[:n])
+    weights = (1 + partial * float(np.sqrt(moments.counts.sum()))) ** -settings.partial_power
+    if prior is not None:
+        weights *= prior.factors(moments.genes, partial)
+    np.fill_diagonal(weights, 0)
+    return weights
 
 
 def _trend_weight(n_intervals: int, movement: np.ndarray, settings: Settings) -> float:
-    n_moving, few = movement.sum() ** 2 / (movement @ movement + 1e-30), settings.moving_regulators
-    return min(1.0, settings.trend_weight * n_intervals) * few / max(n_moving, few)
+    n_moving = movement.sum() ** 2 / (movement @ movement + 1e-30)
+    return min(1.0, settings.trend_weight * n_intervals) / max(1.0, n_moving / settings.moving_regulators)

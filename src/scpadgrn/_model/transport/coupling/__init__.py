@@ -11,8 +11,8 @@ import numpy as np
 class Coupling(Protocol):
     """For one block of genes, in standard units. `network` is the one found so far, with no diagonal."""
 
-    def pooled(self, network: np.ndarray) -> np.ndarray:
-        """Genes × genes: Cov(y, x), averaged over the intervals by their shares."""
+    def lagged(self, network: np.ndarray) -> np.ndarray:
+        """Intervals × genes × regulators: Cov(y, x)."""
 
-    def by_interval(self, network: np.ndarray) -> np.ndarray:
-        """Intervals × genes × genes: Cov(y, x)."""
+    def persistence(self) -> np.ndarray:
+        """Intervals × genes: each gene's Cov(y, x) with itself, which serves the genes that are no regulators."""

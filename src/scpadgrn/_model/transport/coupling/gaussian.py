@@ -1,118 +1,79 @@
 """Entropic optimal transport between time points, in the closed form that it has for Gaussian clouds.
 
-A cell x is coupled to a later cell y with a density proportional to exp(yᵀ K x). The affinity K = I is the usual
-squared distance with ε = 2; a network in K favours the partners that it predicts.
+The regulators x of a cell are coupled to all genes y of a later cell with a density proportional to exp(yᵀ K x). The
+affinity K = I is the usual squared distance; a network in K favours the partners that it predicts. Then
+
+    Cov(y, x) = Σy K P,  where P = Cov(x | y) solves  P + P Kᵀ Σy K P = Σx.
+
+This is Theorem 1 of Janati et al. (2020) for the cost −yᵀ K x. docs/method.md derives it.
 """
 
-from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import pairwise
-from typing import Self
+from functools import partial
 
 import numpy as np
 from scipy import sparse
 
-from ...._log import progress
 from ...._parallel import Map
 from ...._solver.jit import kernel
 from ..moments import average
 from ..settings import Settings
 from ..system import System
 
+PERSISTENCE = (np.sqrt(5, dtype=np.float32) - 1) / 2
+"""Cov(y, x) for one gene of unit variance: the root of p + p² = 1."""
+SLOPE = 1 / np.sqrt(5, dtype=np.float32)
+"""Its derivative in Σx or in Σy, off the diagonal too."""
+
 
 class GaussianTransport:
-    """A `Coupling`. Each transport plan costs genes³, so with many genes neighbouring intervals share one."""
+    """A `Coupling`. A plan costs regulators³, so with many of them neighbouring intervals share one."""
 
     def __init__(self, system: System, settings: Settings, pool: Map) -> None:
-        self.system, self.settings, self.pool = system, settings, pool
+        covariances, shares, n = system.moments.covariances, system.shares, system.moments.n_regulators
+        self.settings, self.pool, self.variances = settings, pool, covariances.diagonal(0, 1, 2)
+        starts, ends = covariances[:-1, :, :n], covariances[1:]
+        count = int(np.clip(settings.link_budget // n**3, 1, len(shares)))
+        self.spans = [slice(run[0], run[-1] + 1) for run in np.array_split(range(len(shares)), count)]
+        self.clouds = [(average(starts[s], shares[s]), average(ends[s], shares[s])) for s in self.spans]
+        # To first order: each interval's departure from its span, and the earlier values of the other genes.
+        self.offsets = SLOPE * (starts + ends[:, :, :n])
+        for span, (early, late) in zip(self.spans, self.clouds, strict=True):
+            self.offsets[span, :n] -= SLOPE * (early[:n] + late[:n, :n])
+            self.offsets[span, n:] -= PERSISTENCE * late[n:, :n]
 
-    def pooled(self, network: np.ndarray) -> np.ndarray:
-        if not network.any():
-            return self._by_distance[0]
-        if len(network) <= self.settings.max_recoupled:
-            return self._average(network)[0]
-        cross, conditional = self._by_distance
-        return cross + response(network, conditional, self.settings, self.pool)
+    def lagged(self, network: np.ndarray) -> np.ndarray:
+        plans, lagged = (
+            self.pool(partial(transport, affinity(network, self.settings)), self.clouds),
+            self.offsets.copy(),
+        )
+        for span, plan in zip(self.spans, plans, strict=True):
+            lagged[span] += plan
+        return lagged
 
-    def by_interval(self, network: np.ndarray) -> np.ndarray:
-        n_intervals, covariances, slope = len(self.system.shares), self.system.covariances, self.settings.slope
-        spans = Spans.of(self.system, n_intervals if len(network) <= self.settings.many_genes else -(-n_intervals // 4))
-        plans = self.pool(partial(transport, affinity(network, self.settings)), spans.clouds)
-        plans = iter(progress(plans, "Coupling", len(spans.clouds)))
-        cross = covariances[:-1] + covariances[1:]
-        cross *= slope
-        for members, (early, late), (shared, _) in zip(spans.members, spans.clouds, plans, strict=True):
-            cross[members] += shared - slope * (early + late)
-        return cross
-
-    @cached_property
-    def _spans(self) -> "Spans":
-        return Spans.of(self.system, self.settings.round_cost // len(self.system.genes) ** 3)
-
-    @cached_property
-    def _by_distance(self) -> tuple[np.ndarray, np.ndarray]:
-        return self._average(np.zeros(self.system.weights.shape, np.float32))
-
-    def _average(self, network: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        plans = np.array(list(self.pool(partial(transport, affinity(network, self.settings)), self._spans.clouds)))
-        return average(plans[:, 0], self._spans.shares), average(plans[:, 1], self._spans.shares)
-
-
-@dataclass(frozen=True)
-class Spans:
-    """Runs of neighbouring intervals."""
-
-    members: list[slice]
-    shares: np.ndarray
-    clouds: list[tuple[np.ndarray, np.ndarray]]
-    """The mean covariances at their starts and at their ends."""
-
-    @classmethod
-    def of(cls, system: System, count: int) -> Self:
-        """At least two, where there are two intervals."""
-        shares, starts, ends = system.shares, system.covariances[:-1], system.covariances[1:]
-        bounds = np.linspace(0, len(shares), 1 + min(len(shares), max(2, count))).astype(int)
-        members = [slice(*pair) for pair in pairwise(bounds)]
-        clouds = [(average(starts[m], shares[m]), average(ends[m], shares[m])) for m in members]
-        return cls(members, np.add.reduceat(shares, bounds[:-1]), clouds)
+    def persistence(self) -> np.ndarray:
+        return PERSISTENCE * self.variances[:-1]
 
 
 def affinity(network: np.ndarray, settings: Settings) -> sparse.csr_array:
-    """K, for a network that has no diagonal."""
-    guide = settings.gain * ((1 - settings.reciprocity) * network - settings.reciprocity * network.T)
+    """K = I + gain ((1 − reciprocity) A − reciprocity Aᵀ), as genes × regulators."""
+    n, guide = network.shape[1], (settings.gain * (1 - settings.reciprocity) * network).astype(np.float32)
+    guide[:n] -= settings.gain * settings.reciprocity * network[:n].T
     np.fill_diagonal(guide, 1)
-    return _as_sparse(guide)
+    return sparse.csr_array(guide)
 
 
-def transport(guide: sparse.csr_array, covariances: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Cov(y, x) and Cov(x | y) under the affinity `guide`, given Cov(x) and Cov(y)."""
+def transport(guide: sparse.csr_array, covariances: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    """Cov(y, x) under the affinity `guide`, given the regulators' columns of Σx, and Σy.
+
+    With Σx = L Lᵀ and Lᵀ Kᵀ Σy K L = U Λ Uᵀ, the solution is P = L U diag(2 / (1 + √(1 + 4 Λ))) Uᵀ Lᵀ.
+    """
     early, late = covariances
-    root, late_k = np.linalg.cholesky(early), (guide.T @ late).T
-    vectors, values = root.T @ (guide.T @ late_k) @ root, np.empty(len(root), np.float32)
+    root, guided = np.linalg.cholesky(early[: guide.shape[1]]), (guide.T @ late).T
+    vectors, values = root.T @ (guide.T @ guided) @ root, np.empty(len(root), np.float32)
     _eigh(vectors, values)
     vectors *= np.sqrt(2 / (1 + np.sqrt(1 + 4 * np.maximum(values, 0))))[:, None]
     factor = vectors @ root.T
-    conditional = factor.T @ factor
-    return late_k @ conditional, conditional
-
-
-def response(network: np.ndarray, conditional: np.ndarray, settings: Settings, pool: Map) -> np.ndarray:
-    """What a network adds to Cov(y, x) of a coupling by distance alone, whose Cov(x | y) is `conditional`.
-
-    This is the derivative for standardised genes, damped around strong edges as the coupling itself is.
-    """
-    edges = sparse.coo_array(affinity(network, settings) - sparse.eye_array(len(network), dtype=np.float32))
-    squares = edges.power(2)
-    edges.data /= np.sqrt(1 + settings.saturation * (squares.sum(axis=1)[edges.row] + squares.sum(axis=0)[edges.col]))
-    change = sparse.csr_array(settings.forward * edges - settings.backward * edges.T) @ conditional
-    return np.hstack(list(pool(partial(np.matmul, conditional), np.array_split(change, 2, axis=1))))
-
-
-def _as_sparse(matrix: np.ndarray) -> sparse.csr_array:
-    """Several times as fast as the constructor."""
-    entries = np.flatnonzero(matrix != 0)
-    starts = np.searchsorted(entries, np.arange(len(matrix) + 1) * len(matrix))
-    return sparse.csr_array((matrix.flat[entries].astype(np.float32), entries % len(matrix), starts), matrix.shape)
+    return guided @ (factor.T @ factor)
 
 
 @kernel

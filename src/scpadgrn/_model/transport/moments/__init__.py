@@ -1,44 +1,45 @@
-"""The means and covariances of groups of cells: all that the fit needs to know of the cells.
+"""From cells to the moments that the fit needs: residuals, their sums, and corrections to those."""
 
-`accumulate` reads them. Each correction is then a pure function from moments to moments.
-"""
-
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 
 @dataclass(frozen=True)
 class Moments:
-    """The moments of one block of genes: all the regulators, and then some other genes. Each group is a time point."""
+    """Means and covariances by group of cells, for some regulators and then some other genes.
+
+    A group is a time point, or one fold of a time point.
+    """
 
     genes: np.ndarray
     """Positions in the time course."""
     n_regulators: int
+    unit: np.ndarray
+    """What each gene was divided by."""
+    time: np.ndarray
+    """Each group's time point."""
     counts: np.ndarray
-    """The number of cells in each group."""
+    """Each group's number of cells; with unequal weights, the effective number."""
     means: np.ndarray
     """Groups × genes."""
     covariances: np.ndarray
-    """Groups × genes × genes, in single precision, with no correction for degrees of freedom."""
-    fourth: np.ndarray
-    """Each gene's mean fourth power, about the mean of each group."""
-    scale: np.ndarray
-    """Each gene's unit, in the data's units."""
-    first_row: int = 0
-    """The genes from here on are this block's targets: only the first block has the regulators among them."""
+    """Groups × genes × genes, in single precision."""
 
-    @property
-    def variances(self) -> np.ndarray:
-        """Each gene's variance within groups."""
-        return self.counts / self.counts.sum() @ self.covariances.diagonal(0, 1, 2)
+    def by_time(self, draws: np.ndarray | float = 1.0) -> Self:
+        """Pool each time's groups, taking each as many times as `draws` says.
 
-    @property
-    def pooled(self) -> np.ndarray:
-        """The covariances within groups, over all groups."""
-        return average(self.covariances, self.counts)
+        The counts stay those of all groups, so that a resample is shrunk and penalised as the whole is.
+        """
+        times = np.arange(self.time.max() + 1)
+        members = (self.time == times[:, None]) * self.counts
+        shares = members * draws / (members * draws).sum(axis=1, keepdims=True)
+        covariances = np.array([average(self.covariances, row) for row in shares])
+        return replace(self, time=times, counts=members.sum(axis=1), means=shares @ self.means, covariances=covariances)
 
 
 def average(matrices: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Entry by entry, so that symmetry is kept to the last bit."""
-    return np.einsum("t,tij->ij", (weights / weights.sum()).astype(np.float32), matrices)
+    used = slice(np.flatnonzero(weights)[0], np.flatnonzero(weights)[-1] + 1)
+    return np.einsum("t,tij->ij", (weights[used] / weights.sum()).astype(np.float32), matrices[used])

@@ -1,42 +1,29 @@
-"""Corrections: pure functions from moments to moments."""
+"""Pure functions from moments to moments, each with one group for each time."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from ..settings import Settings
-from . import Moments
+from . import Moments, average
 
 
-def allow_for_stray_cells(moments: Moments, settings: Settings) -> Moments:
-    """σ² ← σ² + k min(m₄ / nσ², σ²), which is what k more outlying cells would add.
-
-    Otherwise two genes that are seen in a few cells correlate strongly whenever they share one.
-    """
-    variances, covariances, own = moments.variances, moments.covariances.copy(), np.arange(len(moments.genes))
-    outlier = np.minimum(moments.fourth / (moments.counts.sum() * variances + 1e-30), variances)
-    covariances[:, own, own] += settings.stray_cells * outlier
-    return replace(moments, covariances=covariances)
-
-
-def standardise(moments: Moments, settings: Settings) -> Moments:
-    """In units of each gene's standard deviation within groups. A floor serves genes that vary only between them."""
-    scale = np.sqrt(np.maximum(moments.variances, settings.between_share * moments.means.var(axis=0)))
+def standardise(moments: Moments) -> Moments:
+    """To unit variance within time points. A gene that changes mostly between them has a tenth of that change."""
+    within = moments.counts @ moments.covariances.diagonal(0, 1, 2) / moments.counts.sum()
+    scale = np.sqrt(np.maximum(within, 0.01 * moments.means.var(axis=0)))
     scale[scale <= 1e-5 * (1 + np.abs(moments.means).max(axis=0))] = 1  # constant, but for rounding
-    return replace(
-        moments,
-        means=moments.means / scale,
-        covariances=moments.covariances / np.outer(*[scale.astype(np.float32)] * 2),
-        fourth=moments.fourth / scale**4,
-        scale=moments.scale * scale,
-    )
+    covariances = moments.covariances / np.outer(*[scale.astype(np.float32)] * 2)
+    return replace(moments, unit=moments.unit * scale, means=moments.means / scale, covariances=covariances)
 
 
 def shrink(moments: Moments, settings: Settings) -> Moments:
-    """Σ ← (1 − λ) Σ + λ Σ̄ + ridge I, with λ = bp / (bp + n) for p genes and a group of n cells."""
-    borrowed, own = settings.borrowing * len(moments.genes), np.arange(len(moments.genes))
-    covariances = moments.pooled - moments.covariances
-    covariances *= (borrowed / (borrowed + moments.counts)).astype(np.float32)[:, None, None]
-    covariances += moments.covariances
-    covariances[:, own, own] += settings.ridge
+    """Σ(t) ← (1 − b) Σ(t) + b Σ + ridge I, where Σ pools all times and b = genes / (genes + cells)."""
+    borrowed = settings.borrowing * len(moments.genes)
+    shares = (borrowed / (borrowed + moments.counts)).astype(np.float32)
+    covariances = moments.covariances * (1 - shares)[:, None, None]
+    pooled, own = average(moments.covariances, moments.counts), np.arange(len(moments.genes))
+    for covariance, share in zip(covariances, shares, strict=True):
+        covariance += share * pooled
+        covariance[own, own] += settings.ridge
     return replace(moments, covariances=covariances)

@@ -1,0 +1,66 @@
+"""From the scores of all pairs to false discovery rates, and to the genes that are worth linking."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from ..prior import Prior
+from .settings import Settings
+
+LEAST = 1.5
+"""Smaller scores are not ranked, and have a q-value of 1."""
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Benjamini and Hochberg's false discovery rate, as a falling function of the size of a normal score."""
+
+    sizes: np.ndarray
+    rates: np.ndarray
+
+    @classmethod
+    def of(cls, z: np.ndarray, n_tests: int) -> Self:
+        """From genes × regulators. Two regulators are one test, by the larger of their scores."""
+        size, n = np.abs(z), z.shape[1]
+        size[:n] = np.tril(np.maximum(size[:n], size[:n].T), -1)
+        sizes = np.append(np.sort(size[size > LEAST]).astype(float), np.inf)
+        rates = 2 * special.ndtr(-sizes[:-1]) * n_tests / np.arange(len(sizes) - 1, 0, -1)
+        return cls(sizes, np.minimum.accumulate(np.append(1, rates)))
+
+    def at(self, z: np.ndarray) -> np.ndarray:
+        return self.rates[np.searchsorted(self.sizes, np.abs(z), "right")]
+
+
+def cutoff(rates: Rates, rate: float, n_tests: int) -> float:
+    """The least score that is significant at this rate, or that would be as one more discovery."""
+    return float(-special.ndtri(rate * max(1, np.count_nonzero(rates.rates <= rate)) / n_tests / 2))
+
+
+def allowed(shape: tuple[int, ...], prior: Prior | None) -> np.ndarray:
+    """Genes × regulators: the pairs that may be edges."""
+    mask = np.full(shape, prior is None or not prior.restrict)
+    if prior is not None:
+        mask[prior.target, prior.source] = True
+    np.fill_diagonal(mask, False)
+    return mask
+
+
+def count_tests(mask: np.ndarray) -> int:
+    n = mask.shape[1]
+    return int(np.count_nonzero(mask[n:]) + np.count_nonzero(mask[:n] | mask[:n].T) // 2)
+
+
+def linked_blocks(z: np.ndarray, least: float, settings: Settings) -> list[np.ndarray]:
+    """The regulators that reach the score `least` with any gene, each time with a block of the targets that do.
+
+    A gene that covaries with none can have no call, and leaving it out saves most of the cost.
+    """
+    size, n = np.abs(z), z.shape[1]
+    best = size.max(axis=1)
+    best[:n] = np.maximum(best[:n], size.max(axis=0))
+    order = np.argsort(-best, kind="stable")[: max(settings.min_linked, np.count_nonzero(best >= least))]
+    regulators, targets = np.sort(order[order < n]), order[order >= n]
+    blocks = np.array_split(targets, max(1, -(-len(targets) // settings.block_targets)))
+    return [np.concatenate([regulators, np.sort(block)]) for block in blocks]

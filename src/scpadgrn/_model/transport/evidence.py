@@ -1,0 +1,65 @@
+"""What the pooled network and the tests say of each pair: is it direct, and which way does it point?"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from .orient import Pooled
+from .regression import Regression
+from .settings import Settings
+
+SURE = special.logit(0.9)
+"""The log odds from which a direction counts as sure."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Matrices of a block's genes × regulators."""
+
+    score: np.ndarray
+    """The pooled effect in standard deviations, and a little of what the penalty held back."""
+    support: np.ndarray
+    """The factor in that score for covariation within time points."""
+    direct: np.ndarray
+    """Whether the pair may be called: this way round, and not as the echo of a stronger edge."""
+    log_odds: np.ndarray
+    """That the regulator acts on the gene, and not the reverse."""
+
+    @classmethod
+    def of(cls, regression: Regression, pooled: Pooled, z: np.ndarray, cutoff: float, settings: Settings) -> Self:
+        """`z` are the scores of covariation, and `cutoff` the least that is significant at the default rate."""
+        system, n = regression.system, z.shape[1]
+        residual = pooled.held_back / regression.gram.diagonal()
+        strength = (np.abs(pooled.effect) + np.abs(residual)) * pooled.unit * ((pooled.effect + residual) * z > 0)
+        reverse = np.zeros(strength.shape)
+        reverse[:n] = strength[:n].T
+
+        # Only the passage of time orients a pair, so that a course with no change leaves all directions open.
+        per_error = settings.direction_slope / np.sqrt(1 / system.n_cells + settings.direction_error**2)
+        certainty = per_error * _change(regression)
+        log_odds = certainty * (strength - reverse)
+        log_odds[n:] = np.inf
+        log_odds[:n][~np.isfinite(system.weights[:n].T)] = np.inf
+        leads = (strength > reverse) | ((strength == reverse) & np.tri(*z.shape, dtype=bool))
+        mutual = (strength >= settings.direct_share * reverse) & (certainty * strength >= 2 * SURE)
+
+        significance = special.expit(2 * (np.abs(z) - cutoff))
+        strongest = np.max(strength * significance, axis=1, keepdims=True)
+        direct = (leads | mutual) & (strength > settings.direct_share * strongest)
+
+        support = settings.unsupported + (1 - settings.unsupported) * special.expit(np.abs(z) - min(cutoff, 3))
+        held_back = np.abs(pooled.held_back) / np.where(system.weights, system.weights, np.inf)
+        score = (np.abs(pooled.effect) + settings.residual_weight * held_back) * pooled.unit
+        # Shallow counts weaken all of a target's effects alike.
+        support *= np.sqrt(0.25 / (score.max(axis=1, keepdims=True) + 0.05))
+        return cls(score * support, support, direct, log_odds)
+
+
+def _change(regression: Regression) -> np.ndarray:
+    """From 0 to 1: how far the means of two genes move over time beyond chance, by their χ² against its 99.9% point."""
+    moments = regression.system.moments
+    moved = moments.means - moments.counts @ moments.means / moments.counts.sum()
+    chi2, chance = moments.counts @ moved**2, special.chdtri(2 * (len(moved) - 1), 0.001)
+    return 1 - chance / np.maximum(chi2[:, None] + chi2[: moments.n_regulators], chance)

@@ -1,0 +1,96 @@
+"""A(t): the fused lasso on each target's candidates, with lower penalties for the edges of the pooled network."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from ..._parallel import Map
+from ..._solver.exact import solve_exact
+from ..._solver.problem import Problem, Solution
+from ..result import tuning_table
+from ..sampling import spread
+from .evidence import Evidence
+from .orient import Pooled
+from .regression import Regression
+from .settings import Settings
+
+TASK_TARGETS = 32
+TUNED_TARGETS = 96
+DIRECT_DISCOUNT = 10
+"""A direct pair's penalties are divided by this, so that the test decides on its call, and not the lasso."""
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """A block's candidates, each regulator with itself among them."""
+
+    regression: Regression
+    lagged: np.ndarray
+    weights: np.ndarray
+    """Genes × regulators: the penalty weights, infinite for a pair that is no candidate."""
+
+    @classmethod
+    def of(
+        cls, regression: Regression, pooled: Pooled, evidence: Evidence, likely: np.ndarray, settings: Settings
+    ) -> Self:
+        """`likely` marks the direct pairs that some rate might call."""
+        chosen, n = (pooled.effect != 0) | likely, len(regression.gram)
+        best = np.argpartition(-evidence.score, min(settings.candidates, n) - 1, axis=1)[:, : settings.candidates]
+        np.put_along_axis(chosen, best, True, axis=1)
+        chosen[:n] |= chosen[:n].T | np.eye(n, dtype=bool)
+        # One interval is √intervals times as noisy as all together.
+        weights = regression.system.weights * np.sqrt(len(pooled.lagged))
+        weights /= 1 + settings.adaptivity / pooled.tuned_alpha * np.abs(pooled.effect)
+        weights[likely & (np.abs(pooled.effect) < pooled.tuned_alpha)] /= DIRECT_DISCOUNT
+        return cls(regression, pooled.lagged, np.where(chosen, weights, np.inf))
+
+    @property
+    def pairs(self) -> tuple[np.ndarray, ...]:
+        """The candidates' rows and columns."""
+        return np.nonzero(np.isfinite(self.weights))
+
+    def problem(self, rows: np.ndarray) -> Problem:
+        """For these targets, and the regulators that are a candidate of any."""
+        columns = np.flatnonzero(np.isfinite(self.weights[rows]).any(axis=0))
+        return self.regression.varying(self.lagged, rows, columns, self.weights[np.ix_(rows, columns)])
+
+    def solve(self, alpha: float, beta: float, pool: Map) -> tuple[np.ndarray, np.ndarray, Solution]:
+        """As intervals × `pairs`, the effects, and the partial covariances that would give them with no penalty."""
+        tasks = np.array_split(np.arange(len(self.weights)), -(-len(self.weights) // TASK_TARGETS))
+        effects, partials, solutions = zip(*pool(partial(_solve, alpha, beta), map(self.problem, tasks)), strict=True)
+        counts = len(self.lagged) * self.regression.system.shares
+        return np.hstack(effects), np.hstack(partials) / counts[:, None], Solution.join(solutions)
+
+    def tune_beta(self, alpha: float, tuned_alpha: float, settings: Settings, pool: Map) -> pd.DataFrame:
+        """Mallows' Cp on a sample of the targets, with the error variance that the tuned α stands for."""
+        betas = tuned_alpha * np.array(settings.beta_ratios if len(self.lagged) > 1 else [0])
+        rows = spread(np.arange(len(self.weights)), TUNED_TARGETS)
+        problems = map(self.problem, np.array_split(rows, -(-len(rows) // TASK_TARGETS)))
+        variance = len(self.lagged) * (tuned_alpha / (2 * settings.noise_multiple)) ** 2
+        values = np.sum(list(pool(partial(_mallows_path, alpha, betas, variance), problems)), axis=0)
+        return tuning_table([(alpha, beta) for beta in betas], values - values.min(), "cp")
+
+
+def _solve(alpha: float, beta: float, problem: Problem) -> tuple[np.ndarray, np.ndarray, Solution]:
+    solution, chosen = solve_exact(problem, alpha, beta), np.isfinite(np.asarray(problem.weights))
+    effects, squares = solution.networks, problem.gram.diagonal(0, 1, 2)[:, None]
+    partials = problem.cross.swapaxes(0, 1) - effects @ problem.gram + effects * squares
+    return effects[:, chosen], partials[:, chosen], Solution.join([solution])
+
+
+def _mallows_path(alpha: float, betas: np.ndarray, variance: float, problem: Problem) -> np.ndarray:
+    """Twice the loss over the variance, plus twice the number of distinct non-zero levels, along a path of β."""
+    values, start, factors = [], None, np.asarray(problem.weights)
+    for beta in betas:
+        solution = solve_exact(problem, alpha, beta, start=start)
+        start = solution.coefficients
+        rows, columns = np.nonzero(start.any(axis=1) & (factors > 0))
+        chains, weights = start[rows, :, columns], factors[rows, columns]
+        steps = np.diff(chains, axis=1, prepend=0)
+        penalty = weights @ (alpha * np.abs(chains).sum(axis=1) + beta * np.abs(steps[:, 1:]).sum(axis=1))
+        n_levels = np.count_nonzero((np.abs(steps) > 1e-12) & (chains != 0))
+        values.append(2 * (solution.objective - penalty) / variance + 2 * n_levels)
+    return np.array(values)
