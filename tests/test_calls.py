@@ -1,3 +1,6 @@
+from pathlib import Path
+
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
@@ -60,10 +63,41 @@ def test_calling_again_loses_nothing(fitted, stack, caplog):
     np.testing.assert_array_equal(spg.get.stack(adata), stack)
 
 
+def test_a_rate_calls_the_pairs_up_to_that_qvalue():
+    adata = spg.datasets.simulate_cells()
+    spg.tl.infer_network(adata, "time")
+    before, scored = spg.get.edges(adata), spg.get.edges(adata, pooled=True, called=False)
+    assert adata.uns["dgrn"]["calls"]["fdr"] == adata.uns["dgrn"]["params"]["fdr"]
+    sizes = []
+    for fdr in (1e-12, 0.3):
+        spg.tl.call_edges(adata, fdr=fdr)
+        found = spg.get.edges(adata, pooled=True)
+        assert_frame_equal(found, scored[scored["qvalue"] <= fdr].drop(columns="called").reset_index(drop=True))
+        assert spg.get.edges(adata)["weight"].all()
+        sizes.append(len(found))
+    assert sizes[0] < scored["called"].sum() < sizes[1]
+    spg.tl.call_edges(adata)
+    assert_frame_equal(spg.get.edges(adata), before)
+
+
+def test_a_fit_in_format_1_keeps_its_calls_and_has_no_rate():
+    adata = anndata.read_h5ad(Path(__file__).parent / "data" / "format_1.h5ad")
+    before = spg.get.edges(adata)
+    with pytest.raises(ValueError, match="Refit"):
+        spg.tl.call_edges(adata, fdr=0.1)
+    spg.tl.call_edges(adata, degree=0.2)
+    spg.tl.call_edges(adata)
+    assert_frame_equal(spg.get.edges(adata), before.drop(columns="confidence", errors="ignore"))
+
+
 @pytest.mark.parametrize(
     ("rule", "message"),
     [
         ({"degree": 1, "cutoff": 0.2}, "2 rules"),
+        ({"fdr": 0.1, "cutoff": 0.2}, "2 rules"),
+        ({"fdr": 1}, "under 1"),
+        ({"fdr": np.nan}, "above 0"),
+        ({"fdr": 0.1}, "Refit"),
         ({"degree": 0}, "above 0"),
         ({"degree": np.nan}, "above 0"),
         ({"cutoff": 2}, "under 1"),

@@ -8,6 +8,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
+from .._model.calls import default_rule
 from .._model.network import Network, pair_codes
 from .fit import Fit
 from .genes import unique_names
@@ -85,7 +86,7 @@ def write_fit(
         matrices[name] = sparse.csr_matrix(entries, shape=(adata.n_vars, adata.n_vars))
     check_key(adata, key, varp=matrices)
     entry = storable({name: getattr(fit, name) for name in ("regulators", "intercept", "convergence", "tuning")})
-    entry |= storable({"varp_keys": list(matrices), "calls": {"rule": "default"}})
+    entry |= storable({"varp_keys": list(matrices), "calls": default_rule(fit.params)})
     stored = ("source", "target", "score", "pooled_score", "supported", "called")
     entry["pairs"] = {name: getattr(network, name) for name in stored} | network.evidence
     entry["totals"] = _totals(network)

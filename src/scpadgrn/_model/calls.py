@@ -6,8 +6,15 @@ from .._log import logger
 from .network import Network
 
 
+def default_rule(params: dict) -> dict:
+    """The rule by which a fit with these parameters made its calls."""
+    return {"rule": "default"} | ({"fdr": params["fdr"]} if "fdr" in params else {})
+
+
 def apply_rule(network: Network, rule: dict) -> np.ndarray:
-    """By the rule's `degree` or its `cutoff`; with neither, the method's own calls."""
+    """By the rule's `fdr`, `degree` or `cutoff`. A method without q-values has its own calls, which need none."""
+    if "fdr" in rule:
+        return network.supported & (network.qvalue <= rule["fdr"])
     if "degree" in rule:
         return by_count(network, max(1, round(rule["degree"] * network.n_genes)))
     return by_cutoff(network, rule["cutoff"]) if "cutoff" in rule else network.supported

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+SURE = 0.9
+"""A `direction` of at least this is drawn, written and counted as known."""
+
 
 @dataclass(frozen=True)
 class Network:
@@ -21,7 +24,10 @@ class Network:
     pooled_score: np.ndarray
     """Each pair's score over all intervals."""
     supported: np.ndarray
-    """Intervals × pairs: the method's own calls, which need no reference. Only non-zero weights."""
+    """Intervals × pairs: where each pair is present, significant or not. Only non-zero weights.
+
+    Without q-values, these are the method's own calls.
+    """
     called: np.ndarray
     """Intervals × pairs: the calls in force. Only non-zero weights."""
     diagonal: np.ndarray

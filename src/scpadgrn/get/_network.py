@@ -73,6 +73,12 @@ def edges(adata: AnnData, *, pooled: bool = False, called: bool = True, key: str
         The entry of A(t): positive for activation, negative for repression.
     `score`
         Non-negative, for ranking.
+    `qvalue`
+        The false discovery rate at which the pair would be called: see :func:`scpadgrn.tl.call_edges`. It is the same
+        in every interval, and 1 for a pair that no rate calls. For the default method only.
+    `direction`
+        From 0 to 1: how sure it is that `source` acts on `target`, and not the reverse. 0.5 is unknown, and plots
+        draw an arrow from 0.9. For the default method only.
     `called`
         Whether the edge is called. Only with `called=False`.
     `confidence`
@@ -84,7 +90,7 @@ def edges(adata: AnnData, *, pooled: bool = False, called: bool = True, key: str
     >>> adata = spg.datasets.simulate_cells()
     >>> spg.tl.infer_network(adata, "time")
     >>> list(spg.get.edges(adata))
-    ['interval', 'start', 'end', 'source', 'target', 'weight', 'score']
+    ['interval', 'start', 'end', 'source', 'target', 'weight', 'score', 'qvalue', 'direction']
     """
     return _table(adata, key, read_fit(adata, key), pooled=pooled, called=called)
 
@@ -103,9 +109,9 @@ def graph(adata: AnnData, interval: int | None = None, *, key: str = "dgrn") -> 
 
     Returns
     -------
-    A :class:`networkx.DiGraph` with a node for each modelled gene. Edges have the `weight`, `score` and, after
-    :func:`scpadgrn.tl.stability`, `confidence` of :func:`edges`. Weights are signed, which many graph algorithms
-    do not expect.
+    A :class:`networkx.DiGraph` with a node for each modelled gene. Edges have the `weight`, `score`, `qvalue`,
+    `direction` and `confidence` of :func:`edges`, as far as the fit has them. Weights are signed, which many graph
+    algorithms do not expect.
 
     Examples
     --------

@@ -6,12 +6,13 @@ from .._data.edge_table import Edges
 from .._data.genes import match_edges
 from .._data.options import writable
 from .._data.store import read_fit, write_calls
-from .._model.calls import apply_rule
+from .._model.calls import apply_rule, default_rule
 
 
 def call_edges(
     adata: AnnData,
     *,
+    fdr: float | None = None,
     reference: Edges | None = None,
     degree: float | None = None,
     cutoff: float | None = None,
@@ -28,6 +29,9 @@ def call_edges(
     ----------
     adata
         Data after :func:`infer_network`.
+    fdr
+        Call the pairs whose `qvalue` is at most this false discovery rate, in the intervals in which they are present.
+        Pairs far from significance have no weight, so a lax rate may add few. For the default method only.
     reference
         The paper's rule. Set one threshold on the score, so that the first interval has the mean degree of this network
         over the modelled genes, and hence as many edges. A table of `source` and `target`, or a file for
@@ -51,7 +55,7 @@ def call_edges(
     `.uns[key]["pairs"]["called"]`
         The calls, for :func:`scpadgrn.get.edges`.
     `.uns[key]["calls"]`
-        The rule.
+        The rule, with its rate, degree or cutoff.
 
     Later results under the key are dropped.
 
@@ -63,8 +67,11 @@ def call_edges(
     >>> spg.tl.call_edges(adata, degree=0.5)
     >>> len(spg.get.edges(adata).query("interval == 0"))
     15
+    >>> spg.tl.call_edges(adata, fdr=0.001)
+    >>> bool(spg.get.edges(adata)["qvalue"].max() <= 0.001)
+    True
     """
-    rules = {"reference": reference, "degree": degree, "cutoff": cutoff}
+    rules = {"fdr": fdr, "reference": reference, "degree": degree, "cutoff": cutoff}
     if len(given := [name for name, value in rules.items() if value is not None]) > 1:
         raise ValueError(f"Got {len(given)} rules, {' and '.join(given)}. Pass one, or none for the default.")
     adata = writable(adata, copy)
@@ -80,7 +87,16 @@ def call_edges(
         if not 0 <= cutoff < 1:
             raise ValueError(f"cutoff is a share of the strongest weight, at least 0 and under 1; got {cutoff}.")
         rule = {"rule": "cutoff", "cutoff": cutoff}
+    elif fdr is not None:
+        if not 0 < fdr < 1:
+            raise ValueError(f"fdr is a share of the calls, above 0 and under 1, such as 0.05; got {fdr}.")
+        if fit.network.qvalue is None:
+            raise ValueError(
+                "fdr= needs q-values, which neither method='paper' nor a fit stored in format 1 has. "
+                "Refit with tl.infer_network and the default method, or pass degree= or cutoff=."
+            )
+        rule = {"rule": "fdr", "fdr": fdr}
     else:
-        rule = {"rule": "default"}
+        rule = default_rule(fit.params)
     write_calls(adata, key, fit, apply_rule(fit.network, rule), rule)
     return adata if copy else None
