@@ -1,11 +1,10 @@
-"""Confidence, priors and comparisons against known networks.
+"""Confidence and priors against known networks.
 
 python benchmarks/answers.py FOLDER
 """
 
 import argparse
 
-import anndata as ad
 import numpy as np
 import pandas as pd
 from known import fit, pooled, precision, read_sets, shares, show
@@ -50,35 +49,6 @@ def changes(seed):
     return table.assign(true=step == np.where(table["change"] == "gained", 1, -1))
 
 
-def differences(n_cells, n_changed, seed):
-    first = spg.datasets.simulate_cells(n_cells=n_cells, rng=seed)
-    second = spg.datasets.simulate_cells(n_cells=n_cells, rng=seed, n_changed=n_changed, cell_rng=1000 + seed)
-    adata = ad.concat({"a": first, "b": second}, label="group", index_unique="-")
-    for key in "ab":
-        spg.tl.infer_network(adata, "time", mask_obs=adata.obs["group"] == key, key_added=key)
-    spg.tl.compare_networks(adata, "a", "b")
-    table, planted = (
-        spg.get.compare_networks(adata, key="a"),
-        (first.varp["reference"] != second.varp["reference"]).toarray(),
-    )
-    pair = tuple(adata.var_names.get_indexer(table[end]) for end in ("target", "source"))
-    return {
-        "listed": len(table),
-        "planted": planted[pair].sum(),
-        "planted, reversed": (planted.T & ~planted)[pair].sum(),
-    }
-
-
-def halves(name, seed):
-    adata = getattr(spg.datasets, name)()
-    half = np.random.default_rng(seed).random(adata.n_obs) < 0.5
-    for key, cells in ("a", half), ("b", ~half):
-        spg.tl.infer_network(adata, "time", mask_obs=cells, key_added=key)
-    spg.tl.compare_networks(adata, "a", "b")
-    listed = (spg.get.compare_networks(adata, key="a", min_confidence=least) for least in (0.95, 0))
-    return dict(zip(["listed", "tested"], map(len, listed), strict=True))
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder")
@@ -91,9 +61,3 @@ if __name__ == "__main__":
     found = pd.concat(map(changes, SEEDS))
     bins = pd.cut(found["confidence"], [0, 0.25, 0.5, 0.75, 1.01], right=False)
     show("Changes between intervals", found.groupby(bins, observed=True)["true"].agg(["size", "mean"]))
-
-    cases = [(n_cells, n_changed) for n_cells in (100, 300, 2000) for n_changed in (0, 4)]
-    means = {(n, 2 * k): pd.DataFrame([differences(n, k, seed) for seed in SEEDS]).mean() for n, k in cases}
-    show("Differences, by cells a time and edges planted", pd.DataFrame(means).T)
-    names = ["mesc_endoderm", "mef_myocyte", "hesc_endoderm"]
-    show("Random halves", {name: pd.DataFrame([halves(name, seed) for seed in SEEDS]).mean() for name in names})

@@ -30,8 +30,10 @@ def compare_networks(
         The edge, and "only in …", "stronger in …" or "reversed".
     `weight`, `weight_other`
         The mean of A(t) where the edge is called, and otherwise 0.
+    `direction`
+        As in :func:`edges`: the higher among the fits that call the edge. NaN if they have none.
     `slope`, `slope_other`
-        What is tested: the target's slope on the source among cells of the same time.
+        What is tested: the target's slope on the source among corrected cells of the same time.
     `regulator`, `n_edges`, `n_edges_other`, `n_different`
         With `regulators`: its called edges, and how many of them differ with a confidence of 0.95.
     `pvalue`, `confidence`

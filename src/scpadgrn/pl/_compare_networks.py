@@ -70,6 +70,8 @@ def compare_networks(
     ]
     style.label_axes(right, x="Slope", title="Surest differences")
     sources, targets = (display_names(adata, top[end], gene_symbols) for end in ("source", "target"))
-    style.name_rows(right, sources + " → " + targets)
+    # A result in format 1 has no such column.
+    direction = top.reindex(columns=["direction"])["direction"].to_numpy()
+    style.name_edges(right, sources, targets, direction, top[["weight", "weight_other"]].to_numpy().T)
     style.side_legend(right, marks, labels=[style.plain(key), style.plain(other)])
     return figure

@@ -7,7 +7,7 @@ from anndata import AnnData
 from .._data.course import reread_course
 from .._data.options import writable
 from .._data.store import write_result
-from .._model.analysis.compare import differ, slopes
+from .._model.analysis.compare import differ, shared_factors, slopes
 from ..get import edges
 from ._sets import adjusted
 
@@ -19,8 +19,8 @@ def compare_networks(adata: AnnData, key: str, other: str, *, copy: bool = False
 
     Two lists of called edges always differ, because of edges near the threshold. So each edge that either fit calls
     is tested on the cells: does its target follow its source, within time points and given its other sources, with
-    slopes that differ in sign, or more than twofold? Cells count as independent, so a batch that coincides with a
-    group counts as a difference.
+    slopes that differ in sign, or more than twofold? The cells are corrected as for the default method, with each
+    fit's own `sample_key`, `covariates` and `weight_key`, and with hidden factors found in both groups together.
 
     Parameters
     ----------
@@ -52,20 +52,28 @@ def compare_networks(adata: AnnData, key: str, other: str, *, copy: bool = False
         raise ValueError(f"Both keys are {key!r}. Fit each group with its own key_added=, and pass the two keys.")
     adata = writable(adata, copy)
     courses = [reread_course(adata, name) for name in (key, other)]
-    common = courses[0].genes.intersection(courses[1].genes)
+    common = courses[0].genes[courses[0].genes.isin(courses[1].genes)]
     if len(common) < 2:
         raise ValueError(f"The two fits share {len(common)} genes. Refit them with the same mask_var=.")
-    first, second = (edges(adata, pooled=True, key=name)[["source", "target", "weight"]] for name in (key, other))
+    first, second = (_called(adata, name) for name in (key, other))
     table = first.merge(second, "outer", ["source", "target"], suffixes=("", "_other"), sort=True)
-    table = table[table["source"].isin(common) & table["target"].isin(common)]
+    table = table[table["source"].isin(common) & table["target"].isin(common)].copy()
+    table["direction"] = np.fmax(table.pop("direction"), table.pop("direction_other"))
 
-    found = [slopes(c, c.genes.get_indexer(table["source"]), c.genes.get_indexer(table["target"])) for c in courses]
+    courses = [course.among(course.genes.get_indexer(common)) for course in courses]
+    factors, ends = shared_factors(courses), [common.get_indexer(table[end]) for end in ("source", "target")]
+    found = [slopes(course, factors, *ends) for course in courses]
     table = table.assign(slope=found[0][0], slope_other=found[1][0], pvalue=differ(*found))
     table.insert(2, "change", _describe(table, key, other))
     table = _with_confidence(table)
     tables = {"edges": table.fillna({"weight": 0, "weight_other": 0}), "regulators": _regulators(table)}
     write_result(adata, key, "compare_networks", tables, {"key": key, "other": other}, uses=[other])
     return adata if copy else None
+
+
+def _called(adata: AnnData, key: str) -> pd.DataFrame:
+    """The direction is NaN if the fit has none."""
+    return edges(adata, pooled=True, key=key).reindex(columns=["source", "target", "weight", "direction"])
 
 
 def _describe(table: pd.DataFrame, key: str, other: str) -> np.ndarray:
