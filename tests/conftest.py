@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 from anndata import AnnData
 
-from scpadgrn._data.store import Fit, write_fit
+from scpadgrn._data.fit import Fit
+from scpadgrn._data.store import write_fit
 from scpadgrn._model.network import Network
 
 matplotlib.use("Agg")

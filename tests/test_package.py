@@ -2,6 +2,7 @@
 
 import ast
 import doctest
+import inspect
 import re
 import runpy
 import subprocess
@@ -23,8 +24,8 @@ MAY_IMPORT = {
     "_solver": {"_parallel", "_log"},
     "_model": {"_solver", "_parallel", "_log"},
     "_data": {"_model", "_solver", "_log"},
-    "get": {"_data", "_model"},
-    "pl": {"get", "_log"},
+    "get": {"_data", "_model", "_docs"},
+    "pl": {"get", "_log", "_docs"},
 }
 
 
@@ -37,6 +38,14 @@ def test_docstring_example(function, tmp_path, monkeypatch, request):
     result = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(example)
     assert example.examples
     assert not result.failed
+
+
+@pytest.mark.parametrize("function", PUBLIC, ids=lambda function: f"{function.__module__}.{function.__name__}")
+def test_docstring_describes_each_parameter(function):
+    section = inspect.getdoc(function).partition("Parameters\n----------\n")[2].partition("\n\n")[0]
+    entries = re.findall(r"^(\w.*)\n    \S", section, re.MULTILINE)
+    assert {name for entry in entries for name in entry.split(", ")} == set(inspect.signature(function).parameters)
+    assert "%(" not in function.__doc__
 
 
 def test_the_readme_and_the_quick_start_run(tmp_path, monkeypatch, capsys):

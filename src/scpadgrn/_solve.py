@@ -5,11 +5,13 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._docs import documented
 from ._model.paper.solve import fit_clusters
 from ._parallel import workers
 from ._solver.problem import Solution
 
 
+@documented
 def solve(
     Y: ArrayLike,
     *,
@@ -42,10 +44,8 @@ def solve(
     criterion
         What tuning minimises: the error on held-out clusters, or the paper's BIC. With a single cluster, none can
         be held out, and the BIC is used.
-    n_jobs
-        Number of threads; None or -1 uses every core. The result does not depend on it.
-    client
-        A ``dask.distributed.Client`` over which to spread the targets.
+    %(n_jobs)s
+    %(client)s
 
     Returns
     -------

@@ -53,7 +53,8 @@ class Network:
     def matrix(self, interval: int) -> sparse.csr_array:
         """A(t), with targets in rows."""
         shape = (self.n_genes, self.n_genes)
-        edges = sparse.csr_array((self.weight[interval], (self.target, self.source)), shape=shape)
+        pairs = np.flatnonzero(self.weight[interval])
+        edges = sparse.csr_array((self.weight[interval, pairs], (self.target[pairs], self.source[pairs])), shape=shape)
         return edges + sparse.diags_array(self.diagonal[interval])
 
 

@@ -7,6 +7,8 @@ import pandas as pd
 import pooch
 from anndata import AnnData
 
+from .._docs import documented
+
 URL = "https://raw.githubusercontent.com/hmatsu1226/SCODE/d481cd807b9b44e8148d540cdac15cbcae159478/"
 SHA256 = {
     "data/exp_train.txt": "cd25621624b870d98fde2c2779ef9944ed8fa80a2514654457f466d5c8c5356e",
@@ -41,6 +43,7 @@ DIFFERENTIATION = {
 }
 
 
+@documented
 def mesc_endoderm(*, cache_dir: str | PathLike | None = None) -> AnnData:
     """Mouse embryonic stem cells becoming primitive endoderm: the paper's data set 1.
 
@@ -48,9 +51,7 @@ def mesc_endoderm(*, cache_dir: str | PathLike | None = None) -> AnnData:
 
     Parameters
     ----------
-    cache_dir
-        Where the files are kept once downloaded and checked by hash. By default the environment variable
-        `SCPADGRN_DATA_DIR`, or else the user's cache folder.
+    %(cache_dir)s
 
     Returns
     -------
@@ -74,6 +75,7 @@ def mesc_endoderm(*, cache_dir: str | PathLike | None = None) -> AnnData:
     return _load("data", "exp_train.txt", "time_train.txt", ["time", "dpt_pseudotime"], cache_dir)
 
 
+@documented
 def mef_myocyte(*, cache_dir: str | PathLike | None = None) -> AnnData:
     """Mouse embryonic fibroblasts becoming myocytes: the paper's data set 2.
 
@@ -81,9 +83,7 @@ def mef_myocyte(*, cache_dir: str | PathLike | None = None) -> AnnData:
 
     Parameters
     ----------
-    cache_dir
-        Where the files are kept once downloaded and checked by hash. By default the environment variable
-        `SCPADGRN_DATA_DIR`, or else the user's cache folder.
+    %(cache_dir)s
 
     Returns
     -------
@@ -112,6 +112,7 @@ def mef_myocyte(*, cache_dir: str | PathLike | None = None) -> AnnData:
     return adata
 
 
+@documented
 def hesc_endoderm(*, cache_dir: str | PathLike | None = None) -> AnnData:
     """Human embryonic stem cells becoming definitive endoderm: the paper's data set 3.
 
@@ -119,9 +120,7 @@ def hesc_endoderm(*, cache_dir: str | PathLike | None = None) -> AnnData:
 
     Parameters
     ----------
-    cache_dir
-        Where the files are kept once downloaded and checked by hash. By default the environment variable
-        `SCPADGRN_DATA_DIR`, or else the user's cache folder.
+    %(cache_dir)s
 
     Returns
     -------

@@ -9,11 +9,13 @@ from .._data.activity import read_activity
 from .._data.gene_sets import Genes, display_names, gene_mask
 from .._data.store import kept_genes
 from .._data.subnetwork import check_interval
+from .._docs import documented
 from .._model.analysis.activity import explained_change
 from ._fit import intervals
 from ._network import edges
 
 
+@documented
 def regulator_activity(
     adata: AnnData, targets: Genes | None = None, *, gene_symbols: str | None = None, key: str = "dgrn"
 ) -> pd.DataFrame:
@@ -26,10 +28,8 @@ def regulator_activity(
     targets
         Rank the drivers of these genes: names, or a boolean mask over `var`. The columns from `share` on then count
         these targets alone, and regulators with none of them are left out.
-    gene_symbols
-        The column of `var` that holds the names used in `targets`, and that names the regulators.
-    key
-        The key of the fit.
+    %(gene_symbols)s
+    %(key)s
 
     Returns
     -------
@@ -83,6 +83,7 @@ def regulator_activity(
     return table.iloc[np.argsort(-explained.sum(axis=1).repeat(n_times), kind="stable")].reset_index(drop=True)
 
 
+@documented
 def regulons(
     adata: AnnData,
     *,
@@ -95,17 +96,14 @@ def regulons(
 
     Parameters
     ----------
-    adata
-        Data after :func:`scpadgrn.tl.infer_network`.
+    %(adata)s
     interval
         The called edges of this interval, counted from 0. By default, of all intervals pooled.
     extended
         Give the targets and weights behind :func:`scpadgrn.tl.regulator_activity` instead, with a column `called`.
         Use these where few edges are called: decoupler skips a regulator with fewer than `tmin=5` targets.
-    gene_symbols
-        Name genes by this column of `var`.
-    key
-        The key of the fit.
+    %(gene_symbols)s
+    %(key)s
 
     Returns
     -------

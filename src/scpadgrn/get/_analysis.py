@@ -6,9 +6,11 @@ from anndata import AnnData
 from scipy import sparse
 
 from .._data.resamples import read_resamples
+from .._docs import documented
 from ._tables import read_table
 
 
+@documented
 def dgie(adata: AnnData, *, key: str = "dgrn") -> pd.DataFrame:
     """Each gene set's DGIE in each interval, beside chance.
 
@@ -16,8 +18,7 @@ def dgie(adata: AnnData, *, key: str = "dgrn") -> pd.DataFrame:
     ----------
     adata
         Data after :func:`scpadgrn.tl.dgie`.
-    key
-        The key of the fit.
+    %(key)s
 
     Returns
     -------
@@ -57,6 +58,7 @@ def dgie(adata: AnnData, *, key: str = "dgrn") -> pd.DataFrame:
     return table
 
 
+@documented
 def key_regulators(adata: AnnData, *, by_interval: bool = False, key: str = "dgrn") -> pd.DataFrame:
     """A set's genes, ranked by how much of its change in DGIE they explain.
 
@@ -67,8 +69,7 @@ def key_regulators(adata: AnnData, *, by_interval: bool = False, key: str = "dgr
     by_interval
         Give the values behind the deviations instead, for each gene and interval: `dgie`, `dgie_without`,
         `dgie_cumulative`, and the gene's own `n_edges`.
-    key
-        The key of the fit.
+    %(key)s
 
     Returns
     -------
@@ -107,6 +108,7 @@ def key_regulators(adata: AnnData, *, by_interval: bool = False, key: str = "dgr
     return table
 
 
+@documented
 def hub_enrichment(adata: AnnData, *, key: str = "dgrn") -> pd.DataFrame:
     """Each gene set's share of the hubs.
 
@@ -114,8 +116,7 @@ def hub_enrichment(adata: AnnData, *, key: str = "dgrn") -> pd.DataFrame:
     ----------
     adata
         Data after :func:`scpadgrn.tl.hub_enrichment`.
-    key
-        The key of the fit.
+    %(key)s
 
     Returns
     -------
@@ -142,6 +143,7 @@ def hub_enrichment(adata: AnnData, *, key: str = "dgrn") -> pd.DataFrame:
     return read_table(adata, key, "hub_enrichment", "shares")
 
 
+@documented
 def differential_network(adata: AnnData, *, counts: bool = False, key: str = "dgrn") -> pd.DataFrame:
     """The edges that change over time.
 
@@ -152,8 +154,7 @@ def differential_network(adata: AnnData, *, counts: bool = False, key: str = "dg
     counts
         Give `n_edges` for each change and interval instead. If there was a reference, `n_confirmed` counts the edges
         in it, and `expected` is that count's mean had each edge's regulator a random target.
-    key
-        The key of the fit.
+    %(key)s
 
     Returns
     -------

@@ -8,8 +8,10 @@ from .._data.gene_sets import Genes, display_names, gene_mask
 from .._data.options import check_count
 from .._data.store import read_entry
 from .._data.subnetwork import Subnetwork, check_interval, read_subnetwork
+from .._model.network import SURE
 
 __all__ = [
+    "SURE",
     "Edges",
     "Genes",
     "Subnetwork",

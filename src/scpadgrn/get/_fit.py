@@ -5,8 +5,10 @@ from anndata import AnnData
 
 from .._data.store import kept_genes, read_clusters, read_entry, read_result
 from .._data.values import restored
+from .._docs import documented
 
 
+@documented
 def clusters(adata: AnnData, *, key: str = "dgrn") -> list[pd.DataFrame]:
     """The cluster-level expression Y(t).
 
@@ -14,14 +16,13 @@ def clusters(adata: AnnData, *, key: str = "dgrn") -> list[pd.DataFrame]:
     ----------
     adata
         Data after :func:`scpadgrn.tl.infer_network` or :func:`scpadgrn.tl.cluster_cells`.
-    key
-        The key of the fit.
+    %(key)s
 
     Returns
     -------
     One table of genes × clusters for each time point, in time order. Rows are the modelled genes in `var` order,
-    and columns are the numbers in `.obs[f"{key}_cluster"]`. Each table's `attrs` has its `time` label and the
-    clusters' `sizes`.
+    and columns are the clusters' numbers, which follow the last underscore in `.obs[f"{key}_cluster"]`: 3 for "12h_3".
+    Each table's `attrs` has its `time` label and the clusters' `sizes`.
 
     Examples
     --------
@@ -40,6 +41,7 @@ def clusters(adata: AnnData, *, key: str = "dgrn") -> list[pd.DataFrame]:
     return tables
 
 
+@documented
 def intervals(adata: AnnData, *, key: str = "dgrn") -> pd.DataFrame:
     """The intervals between successive time points, each of which has its own network.
 
@@ -47,8 +49,7 @@ def intervals(adata: AnnData, *, key: str = "dgrn") -> pd.DataFrame:
     ----------
     adata
         Data after :func:`scpadgrn.tl.infer_network` or :func:`scpadgrn.tl.cluster_cells`.
-    key
-        The key of the fit.
+    %(key)s
 
     Returns
     -------
@@ -66,15 +67,14 @@ def intervals(adata: AnnData, *, key: str = "dgrn") -> pd.DataFrame:
     return pd.DataFrame({"interval": range(len(labels) - 1), "start": labels[:-1], "end": labels[1:]})
 
 
+@documented
 def tuning(adata: AnnData, *, key: str = "dgrn") -> pd.DataFrame:
     """The penalties that were tried.
 
     Parameters
     ----------
-    adata
-        Data after :func:`scpadgrn.tl.infer_network`.
-    key
-        The key of the fit.
+    %(adata)s
+    %(key)s
 
     Returns
     -------
@@ -92,15 +92,14 @@ def tuning(adata: AnnData, *, key: str = "dgrn") -> pd.DataFrame:
     return restored(read_entry(adata, key)["tuning"])
 
 
+@documented
 def convergence(adata: AnnData, *, key: str = "dgrn") -> pd.DataFrame:
     """The solver's progress.
 
     Parameters
     ----------
-    adata
-        Data after :func:`scpadgrn.tl.infer_network`.
-    key
-        The key of the fit.
+    %(adata)s
+    %(key)s
 
     Returns
     -------
@@ -121,6 +120,7 @@ def convergence(adata: AnnData, *, key: str = "dgrn") -> pd.DataFrame:
     return history
 
 
+@documented
 def evaluation(adata: AnnData, *, key: str = "dgrn") -> pd.DataFrame:
     """How well the network agrees with a reference, beside chance.
 
@@ -128,8 +128,7 @@ def evaluation(adata: AnnData, *, key: str = "dgrn") -> pd.DataFrame:
     ----------
     adata
         Data after :func:`scpadgrn.tl.evaluate`.
-    key
-        The key of the fit.
+    %(key)s
 
     Returns
     -------

@@ -9,21 +9,21 @@ from anndata import AnnData
 from .._data.fit import Fit
 from .._data.store import read_entry, read_fit
 from .._data.subnetwork import check_interval
+from .._docs import documented
 from .._model.network import pair_codes
 
 if TYPE_CHECKING:
     import networkx as nx
 
 
+@documented
 def stack(adata: AnnData, *, key: str = "dgrn") -> np.ndarray:
     """The fitted matrices A(t), whether their entries are called or not.
 
     Parameters
     ----------
-    adata
-        Data after :func:`scpadgrn.tl.infer_network`.
-    key
-        The key of the fit.
+    %(adata)s
+    %(key)s
 
     Returns
     -------
@@ -46,20 +46,19 @@ def stack(adata: AnnData, *, key: str = "dgrn") -> np.ndarray:
     return dense
 
 
+@documented
 def edges(adata: AnnData, *, pooled: bool = False, called: bool = True, key: str = "dgrn") -> pd.DataFrame:
     """The network as a table, by interval and then by falling score. There are no self-loops.
 
     Parameters
     ----------
-    adata
-        Data after :func:`scpadgrn.tl.infer_network`.
+    %(adata)s
     pooled
         Give one row for each pair over all intervals. Its weight is the mean over intervals, and it is called if it
         is called in any.
     called
         Give the called edges only. If false, give every pair with a positive score or a non-zero weight.
-    key
-        The key of the fit.
+    %(key)s
 
     Returns
     -------
@@ -95,17 +94,16 @@ def edges(adata: AnnData, *, pooled: bool = False, called: bool = True, key: str
     return _table(adata, key, read_fit(adata, key), pooled=pooled, called=called)
 
 
+@documented
 def graph(adata: AnnData, interval: int | None = None, *, key: str = "dgrn") -> "nx.DiGraph":
     """The called edges as a graph, directed from regulator to target.
 
     Parameters
     ----------
-    adata
-        Data after :func:`scpadgrn.tl.infer_network`.
+    %(adata)s
     interval
         The interval, counted from 0. By default, all intervals pooled.
-    key
-        The key of the fit.
+    %(key)s
 
     Returns
     -------

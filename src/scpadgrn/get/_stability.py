@@ -3,9 +3,11 @@
 import pandas as pd
 from anndata import AnnData
 
+from .._docs import documented
 from ._tables import read_table
 
 
+@documented
 def stability(adata: AnnData, *, changes: bool = False, key: str = "dgrn") -> pd.DataFrame:
     """How often the resamples call each edge, or show each change between intervals.
 
@@ -15,8 +17,7 @@ def stability(adata: AnnData, *, changes: bool = False, key: str = "dgrn") -> pd
         Data after :func:`scpadgrn.tl.stability`.
     changes
         List the fit's changes, as :func:`differential_network` names them, instead of edges.
-    key
-        The key of the fit.
+    %(key)s
 
     Returns
     -------

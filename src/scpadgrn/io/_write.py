@@ -12,10 +12,12 @@ from .._data.activity import has_activity
 from .._data.gene_sets import display_names
 from .._data.store import read_fit
 from .._data.subnetwork import check_interval
-from .._model.analysis.graph import SURE
+from .._docs import documented
+from .._model.network import SURE
 from ._formats import ENDS, FORMATS
 
 
+@documented
 def write_network(
     adata: AnnData,
     path: str | PathLike,
@@ -33,8 +35,7 @@ def write_network(
 
     Parameters
     ----------
-    adata
-        Data after :func:`scpadgrn.tl.infer_network`.
+    %(adata)s
     path
         Its suffix sets the format: ``.graphml``; ``.cyjs`` or ``.json`` for Cytoscape; ``.csv`` or ``.tsv`` for a
         table; ``.gmt`` for gene sets such as ``SOX2(+)`` and ``SOX2(-)``, a regulator's activated and repressed
@@ -44,10 +45,8 @@ def write_network(
         Write this interval alone, counted from 0.
     pooled
         Write one edge for each pair, over all intervals.
-    gene_symbols
-        Name genes by this column of `var`.
-    key
-        The key of the fit.
+    %(gene_symbols)s
+    %(key)s
 
     Returns
     -------

@@ -7,10 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 
 from .. import get
+from .._docs import documented
 from ..get._drawing import Genes, display_names, gene_mask, time_key
 from . import _style as style
 
 
+@documented
 def regulator_activity(
     adata: AnnData,
     genes: Genes | None = None,
@@ -36,12 +38,9 @@ def regulator_activity(
         Draw the drivers of these genes, given in the same way.
     n_genes
         How many to draw: those that account for the most change in their targets.
-    gene_symbols
-        The column of `var` that names and labels the genes.
-    key
-        The key of the fit.
-    ax
-        Axes to draw on.
+    %(gene_symbols)s
+    %(key)s
+    %(ax)s
 
     Returns
     -------

@@ -10,6 +10,7 @@ from anndata import AnnData
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 
+from .._docs import documented
 from ..get._drawing import Edges, Genes, read_subnetwork
 from ._graph import ROOM
 from ._media import Media
@@ -19,6 +20,7 @@ from ._shading import Color, read_shading
 DPI = 130
 
 
+@documented
 def animate(
     adata: AnnData,
     path: str | PathLike | None = None,
@@ -37,18 +39,15 @@ def animate(
 
     Parameters
     ----------
-    adata
-        Data after :func:`scpadgrn.tl.infer_network`.
+    %(adata)s
     path
         A ``.gif`` file to write.
     genes, neighbors, highlight, color, reference, max_edges
         As in :func:`network`.
     seconds
         How long each interval is shown.
-    gene_symbols
-        The column of `var` that names and labels the genes.
-    key
-        The key of the fit.
+    %(gene_symbols)s
+    %(key)s
 
     Returns
     -------

@@ -5,10 +5,12 @@ from anndata import AnnData
 from matplotlib.figure import Figure
 
 from .. import get
+from .._docs import documented
 from ..get._drawing import display_names
 from . import _style as style
 
 
+@documented
 def compare_networks(
     adata: AnnData,
     *,
@@ -27,8 +29,7 @@ def compare_networks(
         How many differences to list.
     min_confidence
         The least confidence of a difference.
-    gene_symbols
-        The column of `var` that labels the genes.
+    %(gene_symbols)s
     key
         The first of the two keys that were compared.
 

@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from .. import get
+from .._docs import documented
 from ..get._drawing import some, time_key
 from . import _style as style
 from ._labels import text_widths
@@ -19,6 +20,7 @@ MAX_SETS = 6
 LEVEL = 0.05
 
 
+@documented
 def dgie(
     adata: AnnData, gene_sets: str | Iterable[str] | None = None, *, key: str = "dgrn", ax: Axes | None = None
 ) -> Figure | Axes:
@@ -33,8 +35,7 @@ def dgie(
         Data after :func:`scpadgrn.tl.dgie`.
     gene_sets
         The names of the sets to draw, a panel each. By default all, or the six with the smallest p-values.
-    key
-        The key of the fit.
+    %(key)s
     ax
         Axes to draw one set on.
 

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from .. import get
+from .._docs import documented
 from ..get._drawing import display_names, read_subnetwork
 from . import _style as style
 from ._graph import Panel, Scene, room, sign_keys
@@ -25,6 +26,7 @@ TITLES = {
 LEGEND_INTERVALS = 12  # of more, the legend names evenly spaced ones
 
 
+@documented
 def differential_network(
     adata: AnnData,
     change: Literal["exclusive", "gained", "lost", "reversed"] = "exclusive",
@@ -46,12 +48,9 @@ def differential_network(
         Which change to draw.
     max_edges
         The most edges, taken in turn from each interval's best scored. By default as many as stay legible.
-    gene_symbols
-        The column of `var` that labels the genes.
-    key
-        The key of the fit.
-    ax
-        Axes to draw on.
+    %(gene_symbols)s
+    %(key)s
+    %(ax)s
 
     Returns
     -------

@@ -10,6 +10,7 @@ from matplotlib.patches import Patch
 from scipy.stats import binomtest
 
 from .. import get
+from .._docs import documented
 from . import _style as style
 
 METRICS = {
@@ -21,6 +22,7 @@ METRICS = {
 POOLED, INTERVAL = style.PALETTE[0], style.PALETTE[5]
 
 
+@documented
 def evaluation(adata: AnnData, *, key: str = "dgrn") -> Figure:
     """Draw each measure of agreement with the reference beside chance, pooled and for each interval.
 
@@ -31,8 +33,7 @@ def evaluation(adata: AnnData, *, key: str = "dgrn") -> Figure:
     ----------
     adata
         Data after :func:`scpadgrn.tl.evaluate`.
-    key
-        The key of the fit.
+    %(key)s
 
     Returns
     -------

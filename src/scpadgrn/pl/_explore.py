@@ -13,6 +13,7 @@ from anndata import AnnData
 from matplotlib.colors import to_hex
 
 from .. import get
+from .._docs import documented
 from ..get._drawing import Edges, Genes, Subnetwork, read_subnetwork
 from . import _style as style
 from ._graph import ROOM
@@ -27,6 +28,7 @@ COLOURS = ("ACTIVATION", "REPRESSION", "CONFIRMED", "ACCENT", "NEUTRAL", "MISSIN
 FRAME = 'title="Network" sandbox="allow-scripts allow-downloads" style="width:100%;height:720px;border:0"'
 
 
+@documented
 def explore(
     adata: AnnData,
     path: str | PathLike | None = None,
@@ -47,18 +49,15 @@ def explore(
 
     Parameters
     ----------
-    adata
-        Data after :func:`scpadgrn.tl.infer_network`.
+    %(adata)s
     path
         An ``.html`` file to write.
     genes, neighbors, highlight, color, reference
         As in :func:`network`.
     max_edges
         The most edges of each interval that the page holds, by score.
-    gene_symbols
-        The column of `var` that names and labels the genes.
-    key
-        The key of the fit.
+    %(gene_symbols)s
+    %(key)s
 
     Returns
     -------

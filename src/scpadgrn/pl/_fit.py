@@ -8,12 +8,14 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.utils.extmath import randomized_svd
 
 from .. import get
+from .._docs import documented
 from ..get._drawing import time_key
 from . import _style as style
 
 CRITERIA = {"cp": "Mallows' Cp", "cv": "Cross-validation error", "bic": "BIC"}
 
 
+@documented
 def clusters(adata: AnnData, *, key: str = "dgrn", ax: Axes | None = None) -> Axes:
     """Draw the clusters that the network was fitted to, on their first two principal components.
 
@@ -23,10 +25,8 @@ def clusters(adata: AnnData, *, key: str = "dgrn", ax: Axes | None = None) -> Ax
     ----------
     adata
         Data after :func:`scpadgrn.tl.infer_network` or :func:`scpadgrn.tl.cluster_cells`.
-    key
-        The key of the fit.
-    ax
-        Axes to draw on.
+    %(key)s
+    %(ax)s
 
     Returns
     -------
@@ -63,6 +63,7 @@ def clusters(adata: AnnData, *, key: str = "dgrn", ax: Axes | None = None) -> Ax
     return ax
 
 
+@documented
 def tuning(adata: AnnData, *, key: str = "dgrn", ax: Axes | None = None) -> Axes:
     """Draw the tuning criterion against the sparsity penalty α, and mark the choice.
 
@@ -70,12 +71,9 @@ def tuning(adata: AnnData, *, key: str = "dgrn", ax: Axes | None = None) -> Axes
 
     Parameters
     ----------
-    adata
-        Data after :func:`scpadgrn.tl.infer_network`.
-    key
-        The key of the fit.
-    ax
-        Axes to draw on.
+    %(adata)s
+    %(key)s
+    %(ax)s
 
     Returns
     -------
@@ -115,17 +113,15 @@ def tuning(adata: AnnData, *, key: str = "dgrn", ax: Axes | None = None) -> Axes
     return ax
 
 
+@documented
 def convergence(adata: AnnData, *, key: str = "dgrn", ax: Axes | None = None) -> Axes:
     """Draw the solver's duality gap, which bounds the distance from the optimum, and its objective's fall.
 
     Parameters
     ----------
-    adata
-        Data after :func:`scpadgrn.tl.infer_network`.
-    key
-        The key of the fit.
-    ax
-        Axes to draw on.
+    %(adata)s
+    %(key)s
+    %(ax)s
 
     Returns
     -------

@@ -41,7 +41,7 @@ class Panel:
     weight: np.ndarray
     score: np.ndarray
     unsure: np.ndarray
-    """Whether the direction is in doubt."""
+    """Whether the direction is unsure."""
     colour: np.ndarray
     """Edges × RGBA."""
     confirmed: np.ndarray
@@ -131,7 +131,7 @@ class Scene:
 
     def _draw_edges(self, ax: Axes, panel: Panel, edges: Arrows) -> None:
         colour, unsure, confirmed = (part[panel.shown] for part in (panel.colour, panel.unsure, panel.confirmed))
-        widths, dashes = self._width(panel.score[panel.shown]), [DASHES if doubt else "-" for doubt in unsure]
+        widths, dashes = self._width(panel.score[panel.shown]), [DASHES if dashed else "-" for dashed in unsure]
         glow = list(edges.curves[confirmed])
         ax.add_collection(
             LineCollection(glow, colors=style.CONFIRMED, lw=widths[confirmed] + 4, zorder=1, gid="confirmed")

@@ -8,11 +8,13 @@ from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 
 from .. import get
+from .._docs import documented
 from ..get._drawing import Genes, read_subnetwork, time_key
 from . import _style as style
 from ._select import edge_count
 
 
+@documented
 def edge_dynamics(
     adata: AnnData,
     genes: Genes | None = None,
@@ -26,18 +28,14 @@ def edge_dynamics(
 
     Parameters
     ----------
-    adata
-        Data after :func:`scpadgrn.tl.infer_network`.
+    %(adata)s
     genes
         Keep the edges into or out of these genes: names, or a boolean mask over `var`.
     n_edges
         How many edges to draw, by their best score where called. They are ordered by sign and by when they act.
-    gene_symbols
-        The column of `var` that names and labels the genes.
-    key
-        The key of the fit.
-    ax
-        Axes to draw on.
+    %(gene_symbols)s
+    %(key)s
+    %(ax)s
 
     Returns
     -------

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from .. import get
+from .._docs import documented
 from ..get._drawing import display_names
 from . import _style as style
 from ._heatmaps import heatmap
@@ -18,6 +19,7 @@ from ._heatmaps import heatmap
 LEVEL = 0.05
 
 
+@documented
 def key_regulators(adata: AnnData, *, n_genes: int = 12, gene_symbols: str | None = None, key: str = "dgrn") -> Figure:
     """Draw how removing the top genes from a set flattens its DGIE.
 
@@ -33,10 +35,8 @@ def key_regulators(adata: AnnData, *, n_genes: int = 12, gene_symbols: str | Non
         Data after :func:`scpadgrn.tl.key_regulators`.
     n_genes
         How many of the top genes to draw.
-    gene_symbols
-        The column of `var` that labels the genes.
-    key
-        The key of the fit.
+    %(gene_symbols)s
+    %(key)s
 
     Returns
     -------

@@ -18,14 +18,14 @@ def layout(n_genes: int, ends: np.ndarray, weight: np.ndarray) -> np.ndarray:
         degree = np.bincount(ends.ravel(), minlength=n_genes)
         return places[np.argsort(np.argsort(-degree, kind="stable"))]
 
-    pull = np.zeros((n_genes, n_genes))
-    pull[source, target] = np.sqrt(np.abs(weight) / np.abs(weight).max())
-    pull += pull.T
-    xy = np.array(list(nx.spring_layout(nx.from_numpy_array(pull), seed=0, iterations=30).values()))
-    pull += np.diag(0.5 * pull.sum(axis=1) + 1e-3)
+    adjacency = np.zeros((n_genes, n_genes))
+    adjacency[source, target] = np.sqrt(np.abs(weight) / np.abs(weight).max())
+    adjacency += adjacency.T
+    xy = np.array(list(nx.spring_layout(nx.from_numpy_array(adjacency), seed=0, iterations=30).values()))
+    adjacency += np.diag(0.5 * adjacency.sum(axis=1) + 1e-3)
     for _ in range(12):  # take the nearest free places, then move towards the neighbours
         xy = places[linear_sum_assignment(cdist(xy, places, "sqeuclidean"))[1]]
-        settled, xy = xy, pull @ xy / pull.sum(axis=1, keepdims=True)
+        settled, xy = xy, adjacency @ xy / adjacency.sum(axis=1, keepdims=True)
     return settled
 
 

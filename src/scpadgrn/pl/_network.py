@@ -11,6 +11,7 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 
 from .. import get
+from .._docs import documented
 from ..get._drawing import Edges, Genes, Subnetwork, check_interval, gene_mask, read_subnetwork, time_key
 from . import _style as style
 from ._graph import Panel, Scene, room, sign_keys
@@ -20,6 +21,7 @@ from ._shading import Color, Shading, read_shading
 PINNED = 30  # up to this many genes are all drawn, with edges or not
 
 
+@documented
 def network(
     adata: AnnData,
     genes: Genes | None = None,
@@ -43,8 +45,7 @@ def network(
 
     Parameters
     ----------
-    adata
-        Data after :func:`scpadgrn.tl.infer_network`.
+    %(adata)s
     genes
         Draw the edges among these genes: names, or a boolean mask over `var`. By default, all genes.
     neighbors
@@ -64,10 +65,8 @@ def network(
         legible, at most 80.
     ncols
         The most panels in a row. By default the grid is about square.
-    gene_symbols
-        The column of `var` that names and labels the genes.
-    key
-        The key of the fit.
+    %(gene_symbols)s
+    %(key)s
     ax
         Axes to draw one interval on.
 

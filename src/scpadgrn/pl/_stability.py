@@ -5,10 +5,12 @@ from anndata import AnnData
 from matplotlib.figure import Figure
 
 from .. import get
+from .._docs import documented
 from ..get._drawing import read_subnetwork
 from . import _style as style
 
 
+@documented
 def stability(adata: AnnData, *, n_edges: int = 30, gene_symbols: str | None = None, key: str = "dgrn") -> Figure:
     """Draw how confident the called edges are, and the surest of them in each interval.
 
@@ -18,10 +20,8 @@ def stability(adata: AnnData, *, n_edges: int = 30, gene_symbols: str | None = N
         Data after :func:`scpadgrn.tl.stability`.
     n_edges
         How many edges to draw in the heat map.
-    gene_symbols
-        The column of `var` that labels the genes.
-    key
-        The key of the fit.
+    %(gene_symbols)s
+    %(key)s
 
     Returns
     -------

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
+from ..get._drawing import SURE as SURE
 from ..get._drawing import check_count as check_count
 
 # From the colour-blind-safe palettes of Okabe & Ito and of Paul Tol.
@@ -26,8 +27,6 @@ PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#000000", "#56B4E9", "#D
 SIGNED = "RdBu_r"
 ORDERED = "viridis"
 CHANGE = "PRGn_r"  # of genes, in hues that no edge has
-
-SURE = 0.9  # the least `direction` that is drawn as known
 
 # Sizes in points. They are fixed, because figures are sized to hold their text.
 SMALL, NORMAL, LARGE = 8, 9, 11

@@ -9,8 +9,10 @@ from anndata import AnnData
 from .._data.columns import column, finite_column
 from .._data.masks import Mask, cell_mask
 from .._data.options import own, writable
+from .._docs import documented
 
 
+@documented
 def bin_time(
     adata: AnnData,
     time_key: str = "dpt_pseudotime",
@@ -37,8 +39,7 @@ def bin_time(
         The cells to use: a mask, or a boolean column of `.obs`. Pass the same mask to later tools.
     key_added
         The column to write.
-    copy
-        Return a copy instead of writing to `adata`.
+    %(copy)s
 
     Returns
     -------

@@ -6,9 +6,11 @@ from .._data.edge_table import Edges
 from .._data.genes import match_edges
 from .._data.options import writable
 from .._data.store import read_fit, write_calls
+from .._docs import documented
 from .._model.calls import apply_rule, default_rule
 
 
+@documented
 def call_edges(
     adata: AnnData,
     *,
@@ -27,8 +29,7 @@ def call_edges(
 
     Parameters
     ----------
-    adata
-        Data after :func:`infer_network`.
+    %(adata)s
     fdr
         Call the pairs whose `qvalue` is at most this false discovery rate, in the intervals in which they are present.
         Pairs far from significance have no weight, so a lax rate may add few. For the default method only.
@@ -41,12 +42,9 @@ def call_edges(
     cutoff
         The rule of the authors' code, from 0 to 1. Call the weights that exceed this share of the strongest weight of
         their sign in their interval. They used 0.23 to 0.30.
-    gene_symbols
-        The column of `.var` in which to look the reference's names up.
-    key
-        The key of the fit.
-    copy
-        Return a copy instead of writing to `adata`.
+    %(gene_symbols)s
+    %(key)s
+    %(copy)s
 
     Returns
     -------

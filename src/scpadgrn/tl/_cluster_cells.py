@@ -6,9 +6,11 @@ from .._data.course import PSEUDOTIME_KEY, read_course
 from .._data.masks import Default, Mask
 from .._data.options import writable
 from .._data.store import check_key, write_clusters
+from .._docs import documented
 from .._model.paper.clusters import cut_along_pseudotime
 
 
+@documented
 def cluster_cells(
     adata: AnnData,
     time_key: str,
@@ -44,16 +46,13 @@ def cluster_cells(
     mask_var
         The genes to use: a mask, a boolean column of `.var`, or names. By default `.var["highly_variable"]` if it
         exists. `None` is all genes.
-    mask_obs
-        The cells to use: a mask, or a boolean column of `.obs`.
-    gene_symbols
-        The column of `.var` in which to look gene names up.
+    %(mask_obs)s
+    %(gene_symbols)s
     check_log
         Refuse values that are plainly not on one log scale, and genes that were filled in with zeros.
     key_added
         The key of the result. An earlier clustering or fit under it is replaced.
-    copy
-        Return a copy instead of writing to `adata`.
+    %(copy)s
 
     Returns
     -------

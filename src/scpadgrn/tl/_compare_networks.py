@@ -7,6 +7,7 @@ from anndata import AnnData
 from .._data.course import reread_course
 from .._data.options import writable
 from .._data.store import write_result
+from .._docs import documented
 from .._model.analysis.compare import differ, shared_factors, slopes
 from ..get import edges
 from ._sets import adjusted
@@ -14,6 +15,7 @@ from ._sets import adjusted
 SIGNIFICANT = 0.05
 
 
+@documented
 def compare_networks(adata: AnnData, key: str, other: str, *, copy: bool = False) -> AnnData | None:
     """Find the edges and regulators that differ between two fits on different cells.
 
@@ -29,8 +31,7 @@ def compare_networks(adata: AnnData, key: str, other: str, *, copy: bool = False
         share cells, such as progenitors, and need not have the same time points.
     key, other
         The keys of the two fits. Genes that only one of them models are left out.
-    copy
-        Return a copy instead of writing to `adata`.
+    %(copy)s
 
     Returns
     -------

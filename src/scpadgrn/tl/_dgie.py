@@ -9,6 +9,7 @@ from .._data.columns import some
 from .._data.gene_sets import GeneSets, match_sets
 from .._data.options import Rng, as_seed, check_count, writable
 from .._data.store import read_fit, write_result
+from .._docs import documented
 from .._log import logger
 from .._model.analysis.dgie import against_chance, set_sizes
 from .._model.analysis.graph import Sign
@@ -19,6 +20,7 @@ from ._sets import adjusted, called_graph, named_sets, tidy
 DRAWS_PER_TEST = 25  # lets a lone discovery reach an adjusted p-value of 1/25
 
 
+@documented
 def dgie(
     adata: AnnData,
     gene_sets: GeneSets,
@@ -39,10 +41,8 @@ def dgie(
 
     Parameters
     ----------
-    adata
-        Data after :func:`scpadgrn.tl.infer_network`.
-    gene_sets
-        One set (names, or a boolean mask over `var`), a mapping from names to sets, or the path of a ``.gmt`` file.
+    %(adata)s
+    %(gene_sets)s
     sign
         Count `"all"` edges, or only the `"activating"` or `"repressing"` ones.
     n_random
@@ -50,12 +50,9 @@ def dgie(
         correction over the sets, 25 are drawn for each set tested.
     rng
         Seed or generator for the random sets.
-    gene_symbols
-        The column of `var` that holds the names used in `gene_sets`.
-    key
-        The key of the fit.
-    copy
-        Return a copy instead of writing to `adata`.
+    %(gene_symbols)s
+    %(key)s
+    %(copy)s
 
     Returns
     -------

@@ -9,12 +9,14 @@ from .._data.gene_sets import Genes
 from .._data.options import writable
 from .._data.store import write_result
 from .._data.subnetwork import read_subnetwork
+from .._docs import documented
 from .._log import logger
 from .._model.analysis.changes import CHANGES, changes
 from ..get import intervals
 from ._sets import tidy
 
 
+@documented
 def differential_network(
     adata: AnnData,
     genes: Genes | None = None,
@@ -38,12 +40,9 @@ def differential_network(
     reference
         Known edges, as a table of `source` and `target` or its path. An edge is confirmed if it is listed in the
         same direction, whatever its sign.
-    gene_symbols
-        The column of `var` that holds the names used in `genes` and `reference`.
-    key
-        The key of the fit.
-    copy
-        Return a copy instead of writing to `adata`.
+    %(gene_symbols)s
+    %(key)s
+    %(copy)s
 
     Returns
     -------

@@ -10,9 +10,11 @@ from .._data.genes import match_edges
 from .._data.options import writable
 from .._data.store import read_fit, write_result
 from .._data.values import loaded
+from .._docs import documented
 from .._model.analysis.evaluate import agreement
 
 
+@documented
 def evaluate(
     adata: AnnData,
     reference: Edges | None = None,
@@ -30,20 +32,16 @@ def evaluate(
 
     Parameters
     ----------
-    adata
-        Data after :func:`infer_network`.
+    %(adata)s
     reference
         A table of `source` and `target`, or a file for :func:`scpadgrn.io.read_edges`. By default `.uns["reference"]`.
     among
         Which pairs from the fit's regulators to judge; those missing from the reference count as false. `"all"` suits
         a complete truth. `"genes"` keeps pairs of genes that both have an edge in the reference. `"regulators"` keeps
         pairs whose source has targets in it, which suits ChIP-seq and perturbation data.
-    gene_symbols
-        The column of `.var` in which to look the reference's names up.
-    key
-        The key of the fit.
-    copy
-        Return a copy instead of writing to `adata`.
+    %(gene_symbols)s
+    %(key)s
+    %(copy)s
 
     Returns
     -------

@@ -9,11 +9,13 @@ from anndata import AnnData
 from .._data.gene_sets import GeneSets, match_sets
 from .._data.options import writable
 from .._data.store import read_fit, write_result
+from .._docs import documented
 from .._model.analysis.hubs import hubs, overlap
 from ..get import intervals
 from ._sets import adjusted, named_sets, tidy, warn_of_empty_intervals
 
 
+@documented
 def hub_enrichment(
     adata: AnnData,
     gene_sets: GeneSets,
@@ -31,18 +33,13 @@ def hub_enrichment(
 
     Parameters
     ----------
-    adata
-        Data after :func:`scpadgrn.tl.infer_network`.
-    gene_sets
-        One set (names, or a boolean mask over `var`), a mapping from names to sets, or the path of a ``.gmt`` file.
+    %(adata)s
+    %(gene_sets)s
     k
         The number of hubs, or several numbers.
-    gene_symbols
-        The column of `var` that holds the names used in `gene_sets`.
-    key
-        The key of the fit.
-    copy
-        Return a copy instead of writing to `adata`.
+    %(gene_symbols)s
+    %(key)s
+    %(copy)s
 
     Returns
     -------

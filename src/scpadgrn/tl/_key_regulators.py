@@ -7,6 +7,7 @@ from anndata import AnnData
 from .._data.gene_sets import GeneSets, gene_mask
 from .._data.options import Rng, as_seed, check_count, writable
 from .._data.store import read_fit, write_result
+from .._docs import documented
 from .._log import logger
 from .._model.analysis import key_regulators as core
 from .._model.analysis.graph import Sign
@@ -15,6 +16,7 @@ from ..get import intervals
 from ._sets import called_graph, only_set, tidy
 
 
+@documented
 def key_regulators(
     adata: AnnData,
     genes: GeneSets,
@@ -47,12 +49,9 @@ def key_regulators(
         Number of random sets.
     rng
         Seed or generator for the random sets.
-    gene_symbols
-        The column of `var` that holds the names used in `genes`.
-    key
-        The key of the fit.
-    copy
-        Return a copy instead of writing to `adata`.
+    %(gene_symbols)s
+    %(key)s
+    %(copy)s
 
     Returns
     -------

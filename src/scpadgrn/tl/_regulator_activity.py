@@ -5,9 +5,11 @@ from anndata import AnnData
 from .._data.activity import N_TARGETS, measure_activity
 from .._data.options import check_count, writable
 from .._data.store import write_obsm, write_result
+from .._docs import documented
 from .._log import logger
 
 
+@documented
 def regulator_activity(
     adata: AnnData, *, n_targets: int = N_TARGETS, key: str = "dgrn", copy: bool = False
 ) -> AnnData | None:
@@ -23,10 +25,8 @@ def regulator_activity(
     n_targets
         A regulator with fewer called targets is filled up to this many with its best-scored other pairs, which weigh
         less. With 0, only called targets count.
-    key
-        The key of the fit.
-    copy
-        Return a copy instead of writing to `adata`.
+    %(key)s
+    %(copy)s
 
     Returns
     -------

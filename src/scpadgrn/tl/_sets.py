@@ -8,18 +8,18 @@ import pandas as pd
 from scipy.stats import false_discovery_control
 
 from .._data.fit import Fit
-from .._data.gene_sets import Genes, GeneSets
+from .._data.gene_sets import Genes, GeneSets, sets_from_table
 from .._log import logger
 from .._model.analysis.graph import Graph, Sign, signed_calls
 from ..io import read_gmt
 
 
 def named_sets(gene_sets: GeneSets) -> Mapping[str, Genes]:
-    """A mapping as it is, a GMT file's sets, or one list under the name "gene_set"."""
+    """A mapping as it is, the sets of a table or a GMT file, or one list under the name "gene_set"."""
     if isinstance(gene_sets, PathLike) or (isinstance(gene_sets, str) and ".gmt" in gene_sets.lower()):
         return read_gmt(gene_sets)
     if isinstance(gene_sets, pd.DataFrame):
-        raise TypeError("Gene sets cannot be a DataFrame. Make a mapping: table.groupby(SET)[GENE].agg(list).to_dict()")
+        return sets_from_table(gene_sets)
     return gene_sets if isinstance(gene_sets, Mapping) else {"gene_set": gene_sets}
 
 

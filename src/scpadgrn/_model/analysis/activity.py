@@ -7,8 +7,7 @@ from scipy import sparse, stats
 
 from ..._solver.jit import kernel
 from ..course import TimeCourse
-from ..network import Network
-from .graph import SURE
+from ..network import SURE, Network
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ def slopes(course: TimeCourse, factors: Factors, source: np.ndarray, target: np.
     genes, ends = np.unique(np.concatenate([source, target]), return_inverse=True)
     values, spent = _corrected(course, factors, genes)
     source, target = ends.reshape(2, -1)
-    varies, order = values.any(axis=1), np.argsort(target, kind="stable")
+    varies, order = np.ptp(values, axis=1) > 0, np.argsort(target, kind="stable")
     freedom = np.count_nonzero(spent) - spent.sum()
     for edges in np.split(order, np.flatnonzero(np.diff(target[order])) + 1):
         edges = edges[varies[source[edges]]]

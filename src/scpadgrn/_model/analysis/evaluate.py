@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..network import Network
+from ..network import Network, pair_codes
 
 
 def agreement(
@@ -13,7 +13,7 @@ def agreement(
 
     Returns the metrics of the pooled network (interval −1) and of each interval, and the counts behind them.
     """
-    reference = (source.astype(np.int64) * network.n_genes + target)[sources[source] & targets[target]]
+    reference = pair_codes(source, target)[sources[source] & targets[target]]
     n_true, n_pairs = len(reference), int(sources.sum() * targets.sum() - (sources & targets).sum())
     if not 0 < n_true < n_pairs:
         raise ValueError(
@@ -21,7 +21,7 @@ def agreement(
             "other genes. It must have some but not all: use another reference, or other regulators."
         )
     judged = np.flatnonzero(sources[network.source] & targets[network.target])
-    true = np.isin(network.source[judged].astype(np.int64) * network.n_genes + network.target[judged], reference)
+    true = np.isin(pair_codes(network.source[judged], network.target[judged]), reference)
     density, rows = n_true / n_pairs, []
     views = zip([network.pooled_score, *network.score], np.vstack([network.called.any(0), network.called]), strict=True)
     for interval, (score, called) in enumerate(views, -1):

@@ -7,8 +7,6 @@ from scipy import sparse
 
 from ..._solver.jit import kernel
 
-SURE = 0.9  # the least `direction` that counts as known
-
 Sign = Literal["all", "activating", "repressing"]
 
 

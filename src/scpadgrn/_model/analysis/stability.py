@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from ..network import Network, pair_codes
@@ -45,10 +46,9 @@ class Resamples:
         """For each change in `network`: its kind, interval and pair, and the share of resamples that show it too."""
         kind, interval, pair = np.nonzero(changes(network.called, network.weight))
         kinds, intervals, entries = np.nonzero(changes(self.sign != 0, self.sign))
-        shape = (kind.max(initial=kinds.max(initial=0)) + 1, network.n_intervals, network.n_genes, network.n_genes)
-        seen = np.sort(np.ravel_multi_index((kinds, intervals, self.source[entries], self.target[entries]), shape))
-        wanted = np.ravel_multi_index((kind, interval, network.source[pair], network.target[pair]), shape)
-        votes = np.searchsorted(seen, wanted, "right") - np.searchsorted(seen, wanted)
+        seen = pd.MultiIndex.from_arrays([kinds, intervals, pair_codes(self.source[entries], self.target[entries])])
+        wanted = pd.MultiIndex.from_arrays([kind, interval, pair_codes(network.source[pair], network.target[pair])])
+        votes = seen.value_counts().reindex(wanted, fill_value=0).to_numpy()
         return kind, interval, pair, votes / self.count
 
     def dgie_range(self, members: sparse.csr_array, sign: Sign, order: np.ndarray) -> np.ndarray:
