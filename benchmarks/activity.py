@@ -33,6 +33,7 @@ def against_proteins(seed, **setting):
     x, time, protein = adata.to_df().apply(zscore), adata.obs["time"], adata.obsm["protein"]
     estimates = {
         "activity": spg.tl.regulator_activity(adata, copy=True).obsm["dgrn_activity"],
+        "targets alone": spg.tl.regulator_activity(adata, own_transcript=False, copy=True).obsm["dgrn_activity"],
         "n_targets=0": spg.tl.regulator_activity(adata, n_targets=0, copy=True).obsm["dgrn_activity"],
         "ULM, called": dc.mt.ulm(x, spg.get.regulons(adata), tmin=1)[0],
         "ULM, extended": dc.mt.ulm(x, spg.get.regulons(adata, extended=True), tmin=1)[0],

@@ -30,14 +30,18 @@ def standardised(adata):
 
 
 def test_activity_is_the_stated_sum_and_beats_the_transcript(planted):
+    targets_alone = spg.tl.regulator_activity(planted, own_transcript=False, copy=True).obsm[KEY]
     spg.tl.regulator_activity(planted)
     x, activity, edges = standardised(planted), planted.obsm[KEY], spg.get.edges(planted, pooled=True, called=False)
     for regulator, rows in edges.groupby("source"):
         r = x[rows["target"]].corrwith(x[regulator])
         weight = np.sign(r) * np.sqrt(r.abs() * rows["score"].to_numpy())
-        above = x[rows["target"]].sub(x.assign(**{regulator: 0}).mean(axis=1), axis=0)
-        np.testing.assert_allclose(activity[regulator], stats.zscore(above @ weight), atol=1e-4)
-    assert activity.corrwith(planted.obsm["protein"]).min() > 0.95
+        above = x.sub(x.assign(**{regulator: 0}).mean(axis=1), axis=0)
+        summed = stats.zscore(above[rows["target"]] @ weight)
+        np.testing.assert_allclose(targets_alone[regulator], summed, atol=1e-4)
+        np.testing.assert_allclose(activity[regulator], stats.zscore(summed + above[regulator]), atol=1e-4)
+    assert targets_alone.corrwith(planted.obsm["protein"]).min() > 0.95
+    assert activity.corrwith(planted.obsm["protein"]).min() > 0.9
     assert x.corrwith(planted.obsm["protein"]).max() < 0.85
 
 
@@ -96,7 +100,8 @@ def test_a_real_fit_tracks_the_simulated_proteins():
     used = adata.obs["time"] > 0
     spg.tl.infer_network(adata, "time", regulators="regulator", mask_obs=used)
     spg.tl.regulator_activity(adata)
-    assert adata.obsm[KEY].corrwith(adata.obsm["protein"]).mean() > 0.5
+    activity, transcript = (x[used].corrwith(adata.obsm["protein"]).mean() for x in (adata.obsm[KEY], adata.to_df()))
+    assert activity > max(0.6, transcript + 0.03)
     assert adata.obsm[KEY].notna().all(axis=1).equals(used)
     spg.tl.call_edges(adata, cutoff=0.5)
     assert KEY not in adata.obsm

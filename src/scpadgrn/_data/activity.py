@@ -14,12 +14,14 @@ N_TARGETS = 50
 Tables = dict[str, pd.DataFrame]
 
 
-def measure_activity(adata: AnnData, key: str, n_targets: int = N_TARGETS) -> tuple[pd.DataFrame, Tables]:
+def measure_activity(
+    adata: AnnData, key: str, n_targets: int = N_TARGETS, own_transcript: bool = True
+) -> tuple[pd.DataFrame, Tables]:
     """Cells × regulators, and the tables `by_time`, `regulons` and `means` (standardised, genes × times)."""
     course, fit = reread_course(adata, key), read_fit(adata, key)
     fit = fit.select(fit.genes.get_indexer(course.genes))
     regulons = find_regulons(course, fit.network, n_targets)
-    regulators, values = activity(course, regulons)
+    regulators, values = activity(course, regulons, own_transcript)
     order = fit.genes[regulators].argsort()
     regulators, values = regulators[order], values[:, order]
     names = fit.genes[regulators].astype(object).rename(None)

@@ -43,7 +43,7 @@ def regulator_activity(
     `change`
         In activity, since the time before. NaN at the first time, like the next three.
     `share`
-        From 0 to 1: the part of its targets' squared change since then that a change in its activity accounts for.
+        From 0 to 1: the part of its targets' squared change since then that a common, signed shift accounts for.
     `explained`, `rank`
         The size of that part, which grows with the targets' number and weight, and its rank from 1 within the time.
     `n_targets`, `n_called`

@@ -11,12 +11,12 @@ from .._log import logger
 
 @documented
 def regulator_activity(
-    adata: AnnData, *, n_targets: int = N_TARGETS, key: str = "dgrn", copy: bool = False
+    adata: AnnData, *, n_targets: int = N_TARGETS, own_transcript: bool = True, key: str = "dgrn", copy: bool = False
 ) -> AnnData | None:
-    """Score each regulator's signed activity in each cell, from the expression of its targets.
+    """Score each regulator's signed activity in each cell, from its targets and its own transcript.
 
     Activity is high where the targets that the regulator activates are high, and those that it represses are low. The
-    regulator's own transcript is not part of the sum. Targets lag behind their regulator, and so does its activity.
+    regulator's own transcript counts as much as all its targets together.
 
     Parameters
     ----------
@@ -25,6 +25,8 @@ def regulator_activity(
     n_targets
         A regulator with fewer called targets is filled up to this many with its best-scored other pairs, which weigh
         less. With 0, only called targets count.
+    own_transcript
+        If false, read the activity from the targets alone. It is then noisier, and lags behind the regulator.
     %(key)s
     %(copy)s
 
@@ -49,9 +51,9 @@ def regulator_activity(
     """
     check_count("n_targets", n_targets, least=0)
     adata = writable(adata, copy)
-    cells, tables = measure_activity(adata, key, n_targets)
+    cells, tables = measure_activity(adata, key, n_targets, own_transcript)
     if not tables["regulons"]["called"].any():
         logger.warning("No regulator has a called target, so any activity rests on uncalled pairs alone.")
     write_obsm(adata, key, "activity", cells)
-    write_result(adata, key, "regulator_activity", tables, {"n_targets": n_targets})
+    write_result(adata, key, "regulator_activity", tables, {"n_targets": n_targets, "own_transcript": own_transcript})
     return adata if copy else None

@@ -1,4 +1,4 @@
-"""A regulator's activity, read from its targets: their standardised expression, summed with signed weights."""
+"""A regulator's activity: its targets' standardised expression, summed with signed weights, and its own transcript."""
 
 from dataclasses import dataclass
 
@@ -35,22 +35,21 @@ def find_regulons(course: TimeCourse, network: Network, n_targets: int) -> Regul
     return Regulons(source[kept], target[kept], weight[kept], called[kept])
 
 
-def activity(course: TimeCourse, regulons: Regulons) -> tuple[np.ndarray, np.ndarray]:
+def activity(course: TimeCourse, regulons: Regulons, own_transcript: bool) -> tuple[np.ndarray, np.ndarray]:
     """The regulators, and obs × regulators with mean 0 and deviation 1. NaN for cells outside the course.
 
-    Targets count by how far they lie above the cell's average gene, which takes out much of its depth.
+    Genes count by how far they lie above the cell's average gene, which takes out much of its depth. The transcript
+    leads the protein and the targets lag behind it, each with noise of its own, so they count alike.
     """
     regulators, column = np.unique(regulons.source, return_inverse=True)
-    centre, scale = scaling(course)
     entries = regulons.weight.astype(np.float32), (regulons.target, column)
     weights = sparse.csr_array(entries, shape=(len(course.genes), len(regulators)))
-    values, squares = np.full((course.n_obs, len(regulators)), np.nan, np.float32), np.zeros(len(regulators))
-    for cells, block in course.chunks():
-        z = (block - centre) * scale
-        average = (z.sum(axis=1, keepdims=True) - z[:, regulators]) / z.shape[1]  # without the regulator's transcript
-        values[cells] = sums = z @ weights - average * weights.sum(axis=0)
-        squares += np.square(sums, dtype=float).sum(axis=0)
-    values /= np.sqrt(np.where(squares > 0, squares, 1) / sum(map(len, course.cells)))
+    values = np.full((course.n_obs, len(regulators)), np.nan, np.float32)
+    values[np.concatenate(course.cells)] = 0
+    _add_and_rescale(values, course, regulators, weights)
+    if own_transcript:
+        own = sparse.eye_array(len(course.genes), dtype=np.float32, format="csr")[:, regulators]
+        _add_and_rescale(values, course, regulators, own)
     return regulators, values
 
 
@@ -87,6 +86,17 @@ def explained_change(weights: sparse.csr_array, means: np.ndarray) -> tuple[np.n
     with np.errstate(invalid="ignore"):
         explained = (weights @ change) ** 2 / abs(weights).sum(axis=1)[:, None]
         return explained, np.minimum(explained / (abs(weights) @ change**2), 1)
+
+
+def _add_and_rescale(values: np.ndarray, course: TimeCourse, regulators: np.ndarray, weights: sparse.csr_array) -> None:
+    """Add the weighted sums of genes to each regulator's column, and bring its deviation to 1."""
+    (centre, scale), squares, totals = scaling(course), np.zeros(len(regulators)), weights.sum(axis=0)
+    for cells, block in course.chunks():
+        z = (block - centre) * scale
+        average = (z.sum(axis=1, keepdims=True) - z[:, regulators]) / z.shape[1]  # without the regulator's transcript
+        values[cells] = sums = values[cells] + z @ weights - average * totals
+        squares += np.square(sums, dtype=float).sum(axis=0)
+    values /= np.sqrt(np.where(squares > 0, squares, 1) / sum(map(len, course.cells)))
 
 
 def _candidates(network: Network, n_targets: int) -> np.ndarray:
