@@ -78,6 +78,13 @@ def test_the_table_matches_plain_statistics(planted):
     assert [table.loc[driver, "rank"] for driver in (("g2", 2), ("g1", 3))] == [1, 1]
 
 
+def test_a_regulator_without_a_called_target_ranks_last(planted):
+    pairs = planted.uns["dgrn"]["pairs"]
+    pairs["called"] = pairs["called"] & (pairs["source"] != 2)
+    table = spg.get.regulator_activity(planted).query("time == 2")
+    assert table.iloc[-1][["regulator", "rank", "explained"]].tolist() == ["g2", 3, table["explained"].max()]
+
+
 def test_samples_widen_the_interval(planted):
     planted.obs["sample"] = np.arange(400) // 25
     planted.X[:, 3:] += np.random.default_rng(0).normal(size=(16, 1))[planted.obs["sample"]]

@@ -330,6 +330,14 @@ def test_results_do_not_depend_on_how_data_is_held(fitted, tool, tmp_path):
         read(done[:, 1:])
 
 
+def test_sets_from_a_table(fitted):
+    adata = fitted(random_stack())
+    sets = {"one": list(adata.var_names[:3]), "two": list(adata.var_names[2:6])}
+    table = pd.Series(sets, name="target").rename_axis("source").explode().reset_index()
+    found, expected = (spg.get.dgie(spg.tl.dgie(adata, given, copy=True)) for given in (table, sets))
+    pd.testing.assert_frame_equal(found, expected)
+
+
 def test_sets_from_a_gmt_file(fitted, tmp_path):
     adata, path = fitted(random_stack()), tmp_path / "sets.gmt"
     path.write_text("first set\t\tg0\tg1\tg2\nsecond\tabout\tg3\tg4\tg5\tg6\tg7\n")

@@ -141,6 +141,7 @@ def test_regulators_are_coloured_by_their_activity(fitted):
     noise = np.random.default_rng(0).normal(0, 0.1, (3, 3, 20))
     adata = fitted(stack, clusters=means[:, :, None] + noise, labels=["start", "mid", "end"])
     adata.obs["time"] = pd.Categorical(adata.obs["time"], ["start", "mid", "end"], ordered=True)
+    spg.tl.regulator_activity(adata, own_transcript=False)
     figure = spg.pl.network(adata, color="activity")
     early, late = (part(ax, "genes").get_facecolor() for ax in figure.axes)
     np.testing.assert_allclose([early[0], late[0]], plt.get_cmap("PRGn_r")([0.7, 0.9]), atol=0.05)
@@ -306,3 +307,11 @@ def test_bad_input_leaves_no_figure(analysed, options, message):
     with pytest.raises(ValueError, match=message):
         spg.pl.network(analysed(), **options)
     assert not plt.get_fignums()
+
+
+def test_the_differential_network_opens_on_a_change_that_is_there(fitted):
+    stack = np.zeros((3, 3, 3))
+    stack[1:, 1, 0] = 1
+    adata = spg.tl.differential_network(fitted(stack), copy=True)
+    assert "Edges gained" in words(spg.pl.differential_network(adata).figure)
+    assert "No edges exclusive" in words(spg.pl.differential_network(adata, "exclusive").figure)

@@ -46,6 +46,7 @@ def regulator_activity(
         From 0 to 1: the part of its targets' squared change since then that a common, signed shift accounts for.
     `explained`, `rank`
         The size of that part, which grows with the targets' number and weight, and its rank from 1 within the time.
+        Regulators with no called target come after all others, here and in the order of the rows.
     `n_targets`, `n_called`
         The targets that count, and the called ones among them.
 
@@ -68,19 +69,21 @@ def regulator_activity(
     entries = pairs["weight"].to_numpy(float), (row, means.index.get_indexer(pairs["target"]))
     explained, share = explained_change(sparse.csr_array(entries, (len(regulators), len(means))), means.to_numpy())
 
+    n_called = np.bincount(row, pairs["called"]).astype(int)
+    merit = explained - (n_called == 0)[:, None] * (1 + explained.max(initial=0))  # puts the uncalled last
     by_interval = {
         "change": np.diff(table["activity"].to_numpy().reshape(-1, n_times)),
         "share": share,
         "explained": explained,
-        "rank": pd.DataFrame(explained).rank(ascending=False, method="min").to_numpy(),
+        "rank": pd.DataFrame(merit).rank(ascending=False, method="min").to_numpy(),
     }
     table = table.assign(
         **{name: np.insert(values, 0, np.nan, axis=1).ravel() for name, values in by_interval.items()},
         n_targets=np.bincount(row).repeat(n_times),
-        n_called=np.bincount(row, pairs["called"]).astype(int).repeat(n_times),
+        n_called=n_called.repeat(n_times),
         regulator=_named(adata, key, table["regulator"], gene_symbols),
     )
-    return table.iloc[np.argsort(-explained.sum(axis=1).repeat(n_times), kind="stable")].reset_index(drop=True)
+    return table.iloc[np.argsort(-merit.sum(axis=1).repeat(n_times), kind="stable")].reset_index(drop=True)
 
 
 @documented

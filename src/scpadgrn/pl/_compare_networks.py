@@ -53,6 +53,8 @@ def compare_networks(
     figure, (left, right) = style.panels(2, 4.2, max(3.6, 1.2 + 0.18 * len(top)))
 
     left.axline((0, 0), slope=1, color=style.MUTED, lw=0.8)
+    left.axhline(0, color=style.NEUTRAL, lw=0.5, zorder=0)
+    left.axvline(0, color=style.NEUTRAL, lw=0.5, zorder=0)
     for rows, colour in (table[~differs], style.NEUTRAL), (table[differs], style.ACCENT):
         left.plot(rows["slope"], rows["slope_other"], "o", ms=4, mew=0, color=colour, rasterized=len(rows) > 5000)
     left.set_aspect("equal", "datalim")

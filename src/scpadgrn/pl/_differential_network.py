@@ -29,7 +29,7 @@ LEGEND_INTERVALS = 12  # of more, the legend names evenly spaced ones
 @documented
 def differential_network(
     adata: AnnData,
-    change: Literal["exclusive", "gained", "lost", "reversed"] = "exclusive",
+    change: Literal["exclusive", "gained", "lost", "reversed"] | None = None,
     *,
     max_edges: int | None = None,
     gene_symbols: str | None = None,
@@ -45,7 +45,7 @@ def differential_network(
     adata
         Data after :func:`scpadgrn.tl.differential_network`.
     change
-        Which change to draw.
+        Which change to draw. By default the first of these four that any edge shows.
     max_edges
         The most edges, taken in turn from each interval's best scored. By default as many as stay legible.
     %(gene_symbols)s
@@ -64,12 +64,13 @@ def differential_network(
     >>> spg.tl.differential_network(adata)
     >>> ax = spg.pl.differential_network(adata, "gained")
     """
-    if change not in TITLES:
+    if change is not None and change not in TITLES:
         raise ValueError(f"`change` must be one of {', '.join(map(repr, TITLES))}, not {change!r}.")
     table = get.differential_network(adata, key=key)
-    edges, given = table[table["change"] == change], table.attrs["genes"]
+    kind = change or next((name for name in TITLES if (table["change"] == name).any()), "exclusive")
+    edges, given = table[table["change"] == kind], table.attrs["genes"]
     if edges.empty:
-        return style.say(style.panel(ax, 5, 2), f"No {TITLES[change].lower()}")
+        return style.say(style.panel(ax, 5, 2), f"No {TITLES[change].lower()}" if change else "No edge changes")
     genes = pd.Index(sorted({*given, *edges["source"].unique(), *edges["target"].unique()}))
     source, target = genes.get_indexer(edges["source"]), genes.get_indexer(edges["target"])
     turn = edges.groupby("interval").cumcount().to_numpy()
@@ -91,6 +92,6 @@ def differential_network(
     figure = None
     if ax is None:
         figure, (ax,) = scene.canvas(1, 1, edge_keys=len(keys) + 2)
-    scene.draw(ax, 0, TITLES[change], legend_inside=figure is None)
+    scene.draw(ax, 0, TITLES[kind], legend_inside=figure is None)
     scene.legend(figure or ax, [*keys, *sign_keys(style.MUTED, style.MUTED)], "Given genes")
     return ax

@@ -17,7 +17,7 @@ CRITERIA = {"cp": "Mallows' Cp", "cv": "Cross-validation error", "bic": "BIC"}
 
 @documented
 def clusters(adata: AnnData, *, key: str = "dgrn", ax: Axes | None = None) -> Axes:
-    """Draw the clusters that the network was fitted to, on their first two principal components.
+    """Draw the stored clusters on their first two principal components.
 
     A cluster's colour is its time, and its area grows with its number of cells. A line joins the times' means.
 
@@ -67,7 +67,8 @@ def clusters(adata: AnnData, *, key: str = "dgrn", ax: Axes | None = None) -> Ax
 def tuning(adata: AnnData, *, key: str = "dgrn", ax: Axes | None = None) -> Axes:
     """Draw the tuning criterion against the sparsity penalty α, and mark the choice.
 
-    There is a curve for each value of β, or of β / α where the grid was laid out that way.
+    There is a curve for each value of β, or of β / α where the grid was laid out that way. Where α is fixed, as
+    in the default method, the axis is the continuity penalty β.
 
     Parameters
     ----------
