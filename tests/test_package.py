@@ -42,7 +42,7 @@ def test_docstring_example(function, tmp_path, monkeypatch, request):
 
 @pytest.mark.parametrize("function", PUBLIC, ids=lambda function: f"{function.__module__}.{function.__name__}")
 def test_docstring_describes_each_parameter(function):
-    section = inspect.getdoc(function).partition("Parameters\n----------\n")[2].partition("\n\n")[0]
+    section = inspect.getdoc(function).partition("Parameters\n----------\n")[2].partition("\n---")[0]
     entries = re.findall(r"^(\w.*)\n    \S", section, re.MULTILINE)
     assert {name for entry in entries for name in entry.split(", ")} == set(inspect.signature(function).parameters)
     assert "%(" not in function.__doc__
