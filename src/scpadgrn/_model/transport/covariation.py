@@ -33,7 +33,7 @@ class Cumulants:
     """The root of each gene's corrected sum of squares."""
 
     @classmethod
-    def of(cls, survey: Survey) -> Self:
+    def of(cls, survey: Survey, settings: Settings) -> Self:
         second, third, removed, signs, total = [], [], [], [], 0.0
         for summary in survey.summaries:
             rows, weights = survey.removable(summary)
@@ -48,6 +48,7 @@ class Cumulants:
             removed.append(rows)
             signs.append(weights)
             total = total + left
+        second.append(settings.covariate_error * sum(part.share * part.explained for part in survey.summaries))
         spread = np.sqrt(np.maximum(total, 1e-12))
         parts = np.array(second) / spread**2, np.array(third) / spread**3, np.vstack(removed) / spread
         return cls(*(part.astype(np.float32) for part in parts), np.concatenate(signs), spread.astype(np.float32))
@@ -56,7 +57,7 @@ class Cumulants:
 def covariation(survey: Survey, settings: Settings, pool: Map) -> np.ndarray:
     """Genes × regulators: signed scores that are standard normal under the null, and 0 for a gene with itself."""
     tasks = np.array_split(np.arange(len(survey.products)), -(-survey.products.size // TASK_PAIRS))
-    z = np.vstack(list(pool(partial(_test, survey.products, Cumulants.of(survey), settings), tasks)))
+    z = np.vstack(list(pool(partial(_test, survey.products, Cumulants.of(survey, settings), settings), tasks)))
     np.fill_diagonal(z, 0)
     return z
 

@@ -20,8 +20,15 @@ class Settings:
     # Hidden factors
     max_factors: int = 30
     """Not tuned: a limit on the cost."""
-    density: tuple[float, float] = (0.42, 0.5)
-    """Between these, median |loading| / RMS loading turns from a hub's to a hidden factor's. Gaussian ones have 0.67."""
+    breadth: float = 0.55
+    """One of m equal factors is hidden if it sets the signs of the correlations among this share of the genes, over √m.
+    Gaussian loadings reach 0.7."""
+    max_breadth: float = 0.25
+    """The most that this share can be."""
+    trend_breadth: float = 0.3
+    """What is added to it for a factor along which the course itself moves. Also tuned on the real sets."""
+    lead: tuple[float, float] = (2.0, 3.0)
+    """A regulator becomes a factor's cause between these multiples of the third best gene's signal-to-noise ratio."""
     min_support: float = 16.0
     """A factor with fewer genes than this may be a chain of edges. One sign throughout counts threefold."""
     min_level_genes: int = 10
@@ -87,6 +94,8 @@ class Settings:
     """The default false discovery rate: the convention."""
     model_error: float = 0.005
     """Added in squares to a correlation's standard error, for what the corrections leave of artefacts."""
+    covariate_error: float = 0.15
+    """So is this share of the correlation that numeric covariates explain, since they are measured with error."""
     direct_share: float = 0.65
     """A pair is direct if its effect has this share of the strongest on its target."""
     faded: float = 0.6

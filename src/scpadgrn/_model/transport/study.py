@@ -31,7 +31,7 @@ class Study:
 
     @classmethod
     def of(cls, course: TimeCourse, sample: Sample, prior: Prior | None, settings: Settings, pool: Map) -> Self:
-        factors = Factors.of(sample.residuals, int(course.regulators.sum()), settings)
+        factors = Factors.of(sample, int(course.regulators.sum()), settings)
         survey = Survey.of(course, factors, settings, pool)
         z = covariation(survey, settings, pool)
         z *= (mask := allowed(z.shape, prior))

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Self
 
 import numpy as np
+from scipy import linalg
 from sklearn.utils.extmath import randomized_svd
 
 from ...._parallel import Map
@@ -14,6 +15,8 @@ from .residuals import Residuals, batches
 
 SAMPLE_VALUES, MIN_CELLS = 2**22, 1500
 """A component that this many values cannot show has correlations of well under 0.01."""
+MAX_EXACT = 1000
+"""With more cells and more genes than this, the components are approximated."""
 
 
 @dataclass(frozen=True)
@@ -38,15 +41,27 @@ class Sample:
 
 def components(values: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
     """The main directions of centred cells × genes, as genes × components, and the variance along each."""
-    n_iter = int(np.clip(2**23 // values.size, 2, 12))
-    _, singular, directions = randomized_svd(values, min(limit, *values.shape), n_iter=n_iter, random_state=0)
-    return directions.T, singular**2 / len(values)
+    count, side = min(limit, *values.shape), min(values.shape)
+    if side > MAX_EXACT:
+        _, singular, directions = randomized_svd(values, count, n_iter=2, random_state=0)
+        return directions.T, singular**2 / len(values)
+    tall = values if side == values.shape[1] else values.T
+    squares, vectors = linalg.eigh(tall.T @ tall, subset_by_index=(side - count, side - 1), check_finite=False)
+    directions = vectors if tall is values else tall @ vectors / np.sqrt(np.maximum(squares, 1e-6))
+    return directions[:, ::-1], squares[::-1] / len(values)
 
 
 def loadings(directions: np.ndarray, variances: np.ndarray, n_cells: int) -> np.ndarray:
-    """Probabilistic PCA for unit noise (Tipping & Bishop 1999), of the components above the Marchenko–Pastur edge."""
-    real = variances > 1.02 * (1 + np.sqrt(len(directions) / n_cells)) ** 2
-    return directions[:, real] * np.sqrt(variances[real] - 1)
+    """The components above the Marchenko–Pastur edge of unit noise, each scaled by the part of it that is signal.
+
+    This is the optimal shrinker of Donoho, Gavish & Johnstone (2018). It falls to 0 at the edge, so that a component
+    that comes or goes changes little.
+    """
+    ratio = len(directions) / n_cells
+    real = variances > 1.02 * (1 + np.sqrt(ratio)) ** 2
+    excess = variances[real] - 1 - ratio
+    signal = (excess + np.sqrt(excess**2 - 4 * ratio)) / 2
+    return directions[:, real] * np.sqrt((signal**2 - ratio) / (signal + ratio)).astype(np.float32)
 
 
 def spreads(values: np.ndarray) -> np.ndarray:

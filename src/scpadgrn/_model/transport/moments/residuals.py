@@ -76,6 +76,13 @@ class Residuals:
         """The share of the degrees of freedom that is left."""
         return 1 - self.basis.shape[1] / np.count_nonzero(self.root)
 
+    def explained(self, covariates: np.ndarray | None) -> np.ndarray:
+        """Each gene's sum of squares that only the numeric ones among all of obs' `covariates` explain."""
+        own = np.zeros((len(self.root), 0)) if covariates is None else covariates[self.batch.cells]
+        numeric = ((own != own.min(axis=0)) & (own != own.max(axis=0))).any(axis=0)
+        columns = self.root[:, None] * (own[:, numeric] - self.root**2 @ own[:, numeric] / len(own))
+        return np.square(linalg.orth(self.basis.T @ columns, 1e-7).T @ self.effects).sum(axis=0)
+
     def sums(self) -> np.ndarray:
         """Each gene's sums of squares and of cubes. Both are 0 where only rounding error is left."""
         sums = np.zeros((2, self.values.shape[1]))

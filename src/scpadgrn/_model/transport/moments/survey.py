@@ -23,6 +23,7 @@ class Summary:
     lowest: np.ndarray
     squares: np.ndarray
     cubes: np.ndarray
+    explained: np.ndarray
     freedom: float
     scores: Scores
 
@@ -68,7 +69,8 @@ def _read(course: TimeCourse, factors: Factors, settings: Settings, batch: Batch
     values, (squares, cubes) = residuals.values, residuals.sums()
     values[:, squares == 0] = 0
     scores = Scores.of(values, squares, factors.weights)
-    summary = Summary(residuals.batch, residuals.mean, residuals.lowest, squares, cubes, residuals.freedom, scores)
+    sums = squares, cubes, residuals.explained(course.design.covariates)
+    summary = Summary(residuals.batch, residuals.mean, residuals.lowest, *sums, residuals.freedom, scores)
     products = np.empty((values.shape[1], n), np.float32)
     np.matmul(values[:, :n].T, values[:, :n], out=products[:n])  # symmetric, which halves the work
     np.matmul(values[:, n:].T, values[:, :n], out=products[n:])

@@ -1,0 +1,70 @@
+"""How hidden factors are told from hubs, given genes × factors loadings. Both make many genes covary.
+
+A hidden factor touches nearly all genes, many regulators among them, and none far more than the rest. A hub leaves
+most genes alone, or else is itself the gene that follows the factor best. Each judgement is graded and free of any
+choice of rotation, so that one cell more or less changes little.
+"""
+
+import numpy as np
+
+from ...sampling import spread
+from ..settings import Settings
+
+MAX_GENES = 1000
+"""The pairs of this many genes stand for all."""
+N_STEPS = 40
+HUB_BREADTH = 2.0
+"""A breadth that no factor reaches."""
+
+
+def hub_directions(correlations: np.ndarray, n_regulators: int, settings: Settings) -> np.ndarray:
+    """A graded projection, factors × factors, on the directions that one regulator follows far best."""
+    explained = np.square(correlations).sum(axis=1)
+    signal = explained / np.maximum(1 - explained, 0.05)
+    lead = signal[:n_regulators] / (np.partition(signal, -3)[-3] + 1e-12)
+    grade = np.interp(lead, settings.lead, (0, 1)) * np.interp(explained[:n_regulators], (0.3, 0.5), (0, 1))
+    directions = correlations[:n_regulators] / np.sqrt(explained[:n_regulators, None] + 1e-12)
+    values, vectors = np.linalg.eigh((directions.T * grade) @ directions)
+    return (vectors * np.minimum(values, 1)) @ vectors.T
+
+
+def hidden_directions(
+    loadings: np.ndarray, trends: np.ndarray, hubs: np.ndarray, n_cells: int, settings: Settings
+) -> tuple[np.ndarray, np.ndarray]:
+    """From 0 to 1, how hidden each of some orthogonal directions is, and those directions in columns.
+
+    The correlations R = loadings × loadingsᵀ are split as in robust PCA (Candès et al. 2011): the hidden part H ⪰ 0
+    minimises Σ Huber(R − H) + genes × trace(B H). A factor joins H if it sets the signs of the correlations among a
+    larger share of the genes than its breadth B, which is greater along `hubs` and along the genes × times `trends`.
+    """
+    genes = spread(np.argsort(np.square(loadings).sum(axis=1), kind="stable"), MAX_GENES)
+    loadings, trends = loadings[genes], trends[genes]
+    basis, sizes, rotation = np.linalg.svd(loadings, full_matrices=False)
+
+    n_factors, shared = sizes.sum() ** 2 / (sizes @ sizes), basis.T @ trends
+    breadth = min(settings.max_breadth, settings.breadth / np.sqrt(n_factors)) * np.eye(len(sizes))
+    along = shared @ np.linalg.solve(trends.T @ trends + trends.shape[1] * np.eye(trends.shape[1]), shared.T)
+    breadth += settings.trend_breadth * along + HUB_BREADTH * rotation @ hubs @ rotation.T
+    hidden = _broad_part(basis, np.diag(sizes**2), len(genes) * breadth, 0.5 / n_cells**0.5)
+    shares, directions = np.linalg.eigh(hidden / np.outer(sizes, sizes))
+    return np.interp(shares, (0.3, 0.8), (0, 1)), rotation.T @ directions  # the penalty shrinks the shares
+
+
+def are_broad(loadings: np.ndarray, n_regulators: int, settings: Settings) -> np.ndarray:
+    """From 0 to 1: whether each factor has too many genes to be a chain of edges, and too many regulators for a hub."""
+    size = np.abs(loadings)
+    density = np.median(size, axis=0) / np.sqrt(np.square(size).mean(axis=0))
+    one_sign = np.interp(np.abs(loadings.sum(axis=0)) / size.sum(axis=0), (0.8, 0.95), (0, 1))
+    support = density * len(size) * (1 + 2 * one_sign) / settings.min_support
+    return np.interp(support, (1, 1.5), (0, 1)) * np.maximum(one_sign, np.interp(density * n_regulators, (3, 5), (0, 1)))
+
+
+def _broad_part(basis: np.ndarray, whole: np.ndarray, penalty: np.ndarray, corner: float) -> np.ndarray:
+    """H in the coordinates of `basis`, by accelerated projected gradient steps. Huber's loss bends at `corner`."""
+    hidden = ahead = whole
+    for step in range(N_STEPS):
+        left = basis @ (whole - ahead).astype(np.float32) @ basis.T
+        values, vectors = np.linalg.eigh(ahead + basis.T @ left.clip(-corner, corner, left) @ basis - corner * penalty)
+        hidden, last = (vectors * np.maximum(values, 0)) @ vectors.T, hidden
+        ahead = hidden + step / (step + 3) * (hidden - last)
+    return hidden
