@@ -29,11 +29,11 @@ class Settings:
     """What is added to it for a factor along which the course itself moves. Also tuned on the real sets."""
     lead: tuple[float, float] = (2.0, 3.0)
     """A regulator becomes a factor's cause between these multiples of the third best gene's signal-to-noise ratio."""
-    min_support: float = 16.0
+    min_support: float = 24.0
     """A factor with fewer genes than this may be a chain of edges. One sign throughout counts threefold."""
     min_level_genes: int = 10
     """With fewer genes, their overall level says more of the network than of the depth."""
-    factor_removal: float = 0.6
+    factor_removal: float = 0.5
     """The share of a hidden factor's scores that the link goes without, since some are programmes of the network.
     Tests go without all of it."""
 
@@ -54,11 +54,11 @@ class Settings:
     """For each interval, how much the shifts of the means count beside the covariation of cells; 1 in all at most."""
     moving_regulators: float = 15.0
     """When more regulators than this shift, the shifts count for less: a few means cannot tell them apart."""
-    partial_power: float = 0.5
+    partial_power: float = 0.4
     """How strongly a partial correlation lowers a pair's penalty, as in the adaptive lasso."""
     noise_multiple: float = 1.7
     """α is this over √cells, which is 3.5 standard errors of a linked covariance, …"""
-    strongest_share: float = 0.05
+    strongest_share: float = 0.04
     """… and at least this share of the α that would leave the network empty."""
     adaptivity: float = 3.0
     """In A(t), a pair's penalties are divided by 1 + this × its pooled effect over α."""
@@ -82,7 +82,7 @@ class Settings:
     """A score's factor where the effect's sign is opposite to that of the plain lagged covariance."""
     residual_weight: float = 0.1
     """The weight in a score of the evidence that the penalty held back."""
-    unsupported: float = 0.25
+    unsupported: float = 0.5
     """A score's factor where the pair does not covary within time points."""
     programme_weight: float = 0.15
     """The weight in a score of the programmes that two genes share. Also tuned on the real sets."""
@@ -96,7 +96,7 @@ class Settings:
     """Added in squares to a correlation's standard error, for what the corrections leave of artefacts."""
     covariate_error: float = 0.15
     """So is this share of the correlation that numeric covariates explain, since they are measured with error."""
-    direct_share: float = 0.65
+    direct_share: float = 0.6
     """A pair is direct if its effect has this share of the strongest on its target."""
     faded: float = 0.6
     """A called edge is absent from the intervals in which it falls to this share of its greatest strength."""
