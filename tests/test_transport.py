@@ -12,11 +12,12 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import scpadgrn as spg
 from scpadgrn._data.course import read_course
-from scpadgrn._model.transport.coupling.gaussian import affinity, response, transport
-from scpadgrn._model.transport.fit import fit_transport
-from scpadgrn._model.transport.moments import accumulate, corrections
-from scpadgrn._model.transport.moments.products import gram
+from scpadgrn._model.transport.coupling.gaussian import transport
+from scpadgrn._model.transport.moments import Moments, corrections, residuals
+from scpadgrn._model.transport.moments.accumulate import accumulate
+from scpadgrn._model.transport.moments.components import Sample
 from scpadgrn._model.transport.settings import DEFAULTS, Settings
+from scpadgrn._model.transport.study import Study
 from scpadgrn._parallel import inline
 
 simulate = spg.datasets.simulate_cells
@@ -49,61 +50,34 @@ def test_the_closed_form_coupling_equals_sinkhorn_on_a_grid():
         plan += (log_y - logsumexp(plan, axis=1))[:, None]
         plan += log_x - logsumexp(plan, axis=0)
     expected = grid.T @ np.exp(plan - logsumexp(plan)) @ grid
-    found, _ = transport(sparse.csr_array(guide, dtype=np.float32), (np.float32(early), np.float32(late)))
+    found = transport(sparse.csr_array(guide, dtype=np.float32), (np.float32(early), np.float32(late)))
     assert_allclose(found, expected, atol=1e-3)
 
 
-def test_the_first_order_response_follows_the_coupling():
-    rng = np.random.default_rng(0)
-    covariance = np.cov(rng.normal(size=(100, 2000))).astype(np.float32)
-    network = np.float32(rng.choice([-0.15, 0, 0.15], (100, 100), p=[0.01, 0.98, 0.01]) * (1 - np.eye(100)))
-    (plain, conditional), (guided, _) = (
-        transport(affinity(a, DEFAULTS), (covariance, covariance)) for a in (0 * network, network)
-    )
-    off_diagonal = ~np.eye(100, dtype=bool)
-    found, expected = response(network, conditional, DEFAULTS, inline)[off_diagonal], (guided - plain)[off_diagonal]
-    assert np.linalg.norm(found - expected) < 0.35 * np.linalg.norm(expected)
-
-
-def test_the_shortcut_for_many_genes_costs_little_accuracy():
-    adata = simulate(n_genes=250, n_cells=300)
-    course, found = read_course(adata, "time"), []
-    genes, options = adata.var_names.get_indexer(course.genes), dict.fromkeys(["prior", "n_clusters", "alpha", "beta"])
-    for settings in DEFAULTS, Settings(max_recoupled=200):
-        network = fit_transport(course, **options, seed=0, readers=inline, pool=inline, settings=settings).network
-        scores = np.zeros((adata.n_vars, adata.n_vars))
-        scores[genes[network.target], genes[network.source]] = network.pooled_score
-        found.append(precision(adata, scores))
-    assert 0 < abs(found[0] - found[1]) < 0.03
-
-
-@pytest.mark.parametrize("correct", [corrections.allow_for_stray_cells, corrections.standardise, corrections.shrink])
+@pytest.mark.parametrize("correct", [corrections.standardise, lambda moments: corrections.shrink(moments, DEFAULTS)])
 def test_a_correction_leaves_its_input_alone(correct):
-    values = np.random.default_rng(0).gamma(2, size=(5, 60)).astype(np.float32)
-    given, same = (accumulate.of_values(values, 5, np.array([20, 40])) for _ in range(2))
-    assert not np.allclose(correct(given, DEFAULTS).covariances, same.covariances)
+    values = np.random.default_rng(0).gamma(2, size=(2, 5, 60))
+    covariances = np.float32([np.cov(x) for x in values])
+    given, same = (
+        Moments(np.arange(5), 5, np.ones(5), np.arange(2), np.full(2, 60.0), values.mean(axis=2), covariances.copy())
+        for _ in range(2)
+    )
+    assert not np.allclose(correct(given).covariances, same.covariances)
     np.testing.assert_equal(vars(given), vars(same))
 
 
-@pytest.mark.parametrize("shape", [(3, 500), (1100, 523)])
-def test_the_sparse_product_equals_the_dense_one(shape):
-    x = sparse.random_array(shape, density=0.1, rng=0, dtype=np.float32).toarray()
-    x[:, 7] = -1  # one gene in every cell
-    assert_allclose(gram(x), x.T @ x, rtol=1e-5, atol=1e-5)
-
-
-def test_moments_of_each_block_equal_numpy(monkeypatch):
-    monkeypatch.setattr(accumulate, "BATCH_VALUES", 1)
-    adata = simulate(n_genes=70, n_regulators=6, n_cells=[2100, 30, 50], times=[0, 1, 2], sparse=True)
-    monkeypatch.setattr(accumulate, "_block_size", lambda *_: 25)
-    course = read_course(adata, "time", regulators="regulator")
-    cells = [group[1:] for group in course.cells]
-    blocks = list(accumulate.accumulate(course, cells, np.arange(2), inline)[0])
-    assert sorted(np.concatenate([block.genes[block.first_row :] for block in blocks])) == list(range(70))
-    for block in blocks:
-        values = [adata[group, course.genes[block.genes]].X.toarray().astype(float) for group in cells]
-        assert_allclose(block.means, [x.mean(axis=0) for x in values], atol=1e-5)
-        assert_allclose(block.covariances, [np.cov(x.T, bias=True) for x in values], atol=1e-5)
+def test_the_moments_of_folds_add_up_to_numpys(monkeypatch):
+    monkeypatch.setattr(residuals, "BATCH_VALUES", 1)
+    adata = simulate(n_genes=70, n_regulators=6, n_cells=[4200, 30, 50], times=[0, 1, 2], sparse=True)
+    plain = Settings(clip=1e3, prior_genes=1e12, factor_removal=0)
+    course, genes = read_course(adata, "time", regulators="regulator"), np.r_[1:5, 20:40]
+    survey = Study.of(course, Sample.of(course, plain, inline), None, plain, inline).survey
+    folds = 3 * adata.obs["time"].to_numpy(int) + np.arange(adata.n_obs) % 3
+    found = accumulate(course, survey, genes, folds, plain, inline)
+    values = adata[:, course.genes[genes]].to_df().astype(float)
+    assert_allclose(found.means * found.unit, values.groupby(folds).mean(), atol=1e-4)
+    expected = [np.cov(x.T, bias=True) for _, x in values.groupby(adata.obs["time"])]
+    assert_allclose(found.by_time().covariances * np.outer(found.unit, found.unit), expected, atol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -244,7 +218,8 @@ def test_pseudotime_is_optional():
 def test_clusters_are_true_means_and_keep_branches_apart():
     adata = infer(simulate(branching=True, n_cells=[50, 600, 600, 600, 600, 600]), n_clusters=60)
     clusters, last = spg.get.clusters(adata), adata[adata.obs["time"] == 5]
-    assert [table.shape[1] for table in clusters[:2]] == [50, 60]
+    assert clusters[0].shape[1] <= 16 < 50 < clusters[1].shape[1] <= 60
+    assert adata.obs["dgrn_cluster"].value_counts().min() > 1
     assert_allclose(clusters[-1].T, last.to_df().groupby(last.obs["dgrn_cluster"], observed=True).mean(), atol=1e-5)
     assert pd.crosstab(last.obs["dgrn_cluster"], last.obs["branch"]).max(axis=1).sum() > 0.95 * last.n_obs
 

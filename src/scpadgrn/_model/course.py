@@ -65,8 +65,11 @@ class TimeCourse:
 
     def among(self, genes: np.ndarray) -> Self:
         """The course of the genes at these positions. Its design still refers to all."""
-        by_gene = {"means": self.means[:, genes], "variances": self.variances[:, genes]}
-        expression = self.expression.among(genes)
         return replace(
-            self, genes=self.genes[genes], regulators=self.regulators[genes], expression=expression, **by_gene
+            self,
+            genes=self.genes[genes],
+            regulators=self.regulators[genes],
+            means=self.means[:, genes],
+            variances=self.variances[:, genes],
+            expression=self.expression.among(genes),
         )

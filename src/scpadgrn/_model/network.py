@@ -36,11 +36,14 @@ class Network:
     """The false discovery rate at which each pair would be called, if the method has one."""
     direction: np.ndarray | None = None
     """From 0 to 1: how sure it is that each source acts on its target, and not the reverse. 0.5 is unknown."""
+    perturbation_evidence: np.ndarray | None = None
+    """In a screen, whether perturbing each source shifts its target."""
 
     @property
     def evidence(self) -> dict[str, np.ndarray]:
         """The optional values for each pair that this network has, by name."""
-        return {name: values for name in ("qvalue", "direction") if (values := getattr(self, name)) is not None}
+        names = ("qvalue", "direction", "perturbation_evidence")
+        return {name: values for name in names if (values := getattr(self, name)) is not None}
 
     @property
     def n_intervals(self) -> int:

@@ -78,6 +78,8 @@ def edges(adata: AnnData, *, pooled: bool = False, called: bool = True, key: str
     `direction`
         From 0 to 1: how sure it is that `source` acts on `target`, and not the reverse. 0.5 is unknown, and plots
         draw an arrow from 0.9. For the default method only.
+    `perturbation_evidence`
+        Whether perturbing `source` shifts `target`, at a false discovery rate of 0.05. Only with `perturbation_key`.
     `called`
         Whether the edge is called. Only with `called=False`.
     `confidence`
@@ -108,8 +110,8 @@ def graph(adata: AnnData, interval: int | None = None, *, key: str = "dgrn") -> 
     Returns
     -------
     A :class:`networkx.DiGraph` with a node for each modelled gene. Edges have the `weight`, `score`, `qvalue`,
-    `direction` and `confidence` of :func:`edges`, as far as the fit has them. Weights are signed, which many graph
-    algorithms do not expect.
+    `direction`, `perturbation_evidence` and `confidence` of :func:`edges`, as far as the fit has them. Weights are
+    signed, which many graph algorithms do not expect.
 
     Examples
     --------

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._data.columns import column
 from .._data.course import reread_course
+from .._data.design import read_samples
 from .._data.fit import Fit
 from .._data.options import Rng, as_seed, check_count, writable
 from .._data.prior import read_prior
@@ -40,9 +40,9 @@ def stability(
 ) -> AnnData | None:
     """Refit on resampled cells, and count how often each edge and each change comes back.
 
-    Each resample is half of each time point's cells. It is linked (for the paper's method, clustered), fitted with
-    the penalties that were tuned before, and called by the rule in force. Confidence measures sampling noise: an
-    error that the method makes on every sample gets a high one too.
+    Each resample is half of each time point's cells. It is tested, linked and oriented afresh (for the paper's method,
+    clustered), fitted with the penalties that were tuned before, and called by the rule in force. Confidence measures
+    sampling noise: an error that the method makes on every sample gets a high one too.
 
     Parameters
     ----------
@@ -52,7 +52,7 @@ def stability(
         The number of refits.
     sample_key
         The column of `.obs` that names each cell's replicate. Whole replicates are then drawn within each time
-        point, so that differences between them count too.
+        point, so that differences between them count too. By default that of the fit.
     rng
         Seed or generator for the resamples.
     n_jobs
@@ -85,16 +85,20 @@ def stability(
     adata, seed = writable(adata, copy), as_seed(rng)
     course, fit = reread_course(adata, key), read_fit(adata, key)
     fit, rule = fit.select(fit.genes.get_indexer(course.genes)), restored(read_entry(adata, key)["calls"])
+    if fit.params["method"] != "paper" and fit.network.qvalue is None:
+        raise ValueError(f"The fit under {key!r} is of version 0.1 and has no q-values. Refit with tl.infer_network.")
     prior = read_prior(adata, course, fit.params.get("prior"), fit.params.get("prior_mode", "soft"), None)
-    samples, generator = _replicates(adata, course, sample_key), np.random.default_rng(seed)
-    draws = [draw_cells(course, samples, generator) for _ in range(n_resamples)]
+    samples = course.design.samples if sample_key is None else _replicates(adata, course, sample_key)
     with pools(n_jobs, client) as (readers, pool):
         if fit.params["method"] == "paper":
-            networks = refit_paper(course, draws, fit.params, prior, pool)
+            generator = np.random.default_rng(seed)
+            draws = [draw_cells(course, samples, generator) for _ in range(n_resamples)]
+            networks = progress(refit_paper(course, draws, fit.params, prior, pool), "Resampling", n_resamples)
         else:
-            networks = refit_transport(course, draws, fit.params, prior, fit.network, readers, pool)
-        called = (replace(network, called=apply_rule(network, rule)) for network in networks)
-        resamples = Resamples.collect(progress(called, "Resampling", n_resamples))
+            seeds = np.random.SeedSequence(seed).spawn(1 + n_resamples)
+            networks = refit_transport(course, samples, seeds, fit.params, prior, fit.network, readers, pool)
+        resamples = Resamples.collect(replace(network, called=apply_rule(network, rule)) for network in networks)
+    sample_key = sample_key or fit.params.get("sample_key")
     tables = {
         "edges": _edges(resamples, fit.genes),
         "changes": _changes(resamples, fit, intervals(adata, key=key)),
@@ -104,14 +108,8 @@ def stability(
     return adata if copy else None
 
 
-def _replicates(adata: AnnData, course: TimeCourse, sample_key: str | None) -> np.ndarray | None:
-    """Each cell's replicate, numbered by name."""
-    if sample_key is None:
-        return None
-    names = column(adata, "obs", sample_key)
-    if n_missing := names.iloc[np.concatenate(course.cells)].isna().sum():
-        raise ValueError(f"obs[{sample_key!r}] is missing for {n_missing} of the fit's cells. Give each a replicate.")
-    codes = pd.factorize(names.astype(str), sort=True)[0]
+def _replicates(adata: AnnData, course: TimeCourse, sample_key: str) -> np.ndarray:
+    codes = read_samples(adata, course, sample_key)
     single = [label for label, cells in zip(course.labels, course.cells, strict=True) if np.ptp(codes[cells]) == 0]
     if len(single) == len(course.cells):
         raise ValueError(f"Each time point has a single {sample_key!r}: nothing to draw from. Leave sample_key out.")

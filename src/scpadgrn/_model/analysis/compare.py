@@ -20,8 +20,8 @@ Slopes = tuple[np.ndarray, np.ndarray]
 
 def shared_factors(courses: list[TimeCourse]) -> Factors:
     """The hidden factors of groups with the same genes. One removed from one group alone would pass for a change."""
-    residuals = np.vstack([Sample.of(course, DEFAULTS, inline).residuals for course in courses])
-    return Factors.of(residuals, int(courses[0].regulators.sum()), DEFAULTS)
+    sample = Sample.join([Sample.of(course, DEFAULTS, inline) for course in courses])
+    return Factors.of(sample, int(courses[0].regulators.sum()), DEFAULTS)
 
 
 def slopes(course: TimeCourse, factors: Factors, source: np.ndarray, target: np.ndarray) -> Slopes:

@@ -1,12 +1,12 @@
 """From the fitted blocks to one scored and called network."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..network import Network, pair_codes
-from .coupling.gaussian import PERSISTENCE
-from .discovery import Rates
 from .pipeline import Block, Pairs
-from .settings import Settings
+from .settings import PERSISTENCE, Settings
 
 MAX_SCORED = 1_000_000
 """Up to this many pairs are all scored."""
@@ -14,13 +14,13 @@ MIN_SCORED = 30
 """Beyond it, each target keeps its candidates and this many of its best."""
 
 
-def assemble(blocks: list[Block], n_genes: int, rates: Rates, settings: Settings) -> Network:
+def assemble(blocks: list[Block], n_genes: int, qvalues: Callable[[Pairs], np.ndarray], settings: Settings) -> Network:
     """The candidates alone, as effects on the change in expression."""
     pairs = Pairs.join([block.pairs for block in blocks])
-    diagonal = np.full((len(pairs.weight), n_genes), float(PERSISTENCE) - 1)
+    diagonal = np.full((len(pairs.weight), n_genes), PERSISTENCE - 1)
     for block in blocks:
         diagonal[:, block.genes] = block.persistence - 1
-    present, qvalue = pairs.strength > settings.faded * pairs.strength.max(axis=0), rates.at(pairs.z)
+    present, qvalue = pairs.strength > settings.faded * pairs.strength.max(axis=0), np.where(pairs.z, qvalues(pairs), 1)
     return Network(
         source=pairs.source,
         target=pairs.target,

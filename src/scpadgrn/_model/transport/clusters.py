@@ -21,13 +21,17 @@ def cluster_by_similarity(course: TimeCourse, basis: np.ndarray, n_clusters: int
 
 
 def _k_means(points: np.ndarray, n_clusters: int) -> np.ndarray:
-    if len(points) <= n_clusters:
-        return np.arange(len(points))
+    """No cluster is a single cell, on which scanpy could not rank genes."""
+    n_clusters = max(1, min(n_clusters, len(points) // 3))
     points = points - points.mean(axis=0)
     sample = spread(points, CELLS_PER_CENTRE * n_clusters)
     # SciPy's k-means starts no threads of its own, and drops empty clusters.
     centres, _ = kmeans(sample, spread(sample, n_clusters), thresh=0.01 * sample.std())
     parts = np.array_split(points, -(-len(points) // 10_000))
-    _, cluster = np.unique(np.concatenate([vq(part, centres)[0] for part in parts]), return_inverse=True)
+    cluster = np.concatenate([vq(part, centres)[0] for part in parts])
+    kept = np.flatnonzero((sizes := np.bincount(cluster)) > 1)
+    if (alone := sizes[cluster] == 1).any():
+        cluster[alone] = kept[vq(points[alone], centres[kept])[0]]
+    cluster = np.searchsorted(kept, cluster)
     mean_rank = np.bincount(cluster, np.arange(len(points))) / np.bincount(cluster)
     return np.argsort(np.argsort(mean_rank, kind="stable"))[cluster]

@@ -51,7 +51,8 @@ class Cumulants:
         second.append(settings.covariate_error * sum(part.share * part.explained for part in survey.summaries))
         spread = np.sqrt(np.maximum(total, 1e-12))
         parts = np.array(second) / spread**2, np.array(third) / spread**3, np.vstack(removed) / spread
-        return cls(*(part.astype(np.float32) for part in parts), np.concatenate(signs), spread.astype(np.float32))
+        squares, cubes, rows = (part.astype(np.float32) for part in parts)
+        return cls(squares, cubes, rows, np.concatenate(signs), spread.astype(np.float32))
 
 
 def covariation(survey: Survey, settings: Settings, pool: Map) -> np.ndarray:

@@ -19,23 +19,28 @@ class Rates:
 
     sizes: np.ndarray
     rates: np.ndarray
+    n_tests: int
 
     @classmethod
-    def of(cls, z: np.ndarray, n_tests: int) -> Self:
+    def of(cls, sizes: np.ndarray, n_tests: int) -> Self:
+        sizes = np.append(np.sort(sizes[sizes > LEAST]).astype(float), np.inf)
+        rates = 2 * special.ndtr(-sizes[:-1]) * n_tests / np.arange(len(sizes) - 1, 0, -1)
+        return cls(sizes, np.minimum.accumulate(np.append(1, rates)), max(1, n_tests))
+
+    @classmethod
+    def undirected(cls, z: np.ndarray, allowed: np.ndarray) -> Self:
         """From genes × regulators. Two regulators are one test, by the larger of their scores."""
         size, n = np.abs(z), z.shape[1]
         size[:n] = np.tril(np.maximum(size[:n], size[:n].T), -1)
-        sizes = np.append(np.sort(size[size > LEAST]).astype(float), np.inf)
-        rates = 2 * special.ndtr(-sizes[:-1]) * n_tests / np.arange(len(sizes) - 1, 0, -1)
-        return cls(sizes, np.minimum.accumulate(np.append(1, rates)))
+        return cls.of(size, int(np.count_nonzero(allowed[n:]) + np.count_nonzero(allowed[:n] | allowed[:n].T) // 2))
 
     def at(self, z: np.ndarray) -> np.ndarray:
         return self.rates[np.searchsorted(self.sizes, np.abs(z), "right")]
 
-
-def cutoff(rates: Rates, rate: float, n_tests: int) -> float:
-    """The least score that is significant at this rate, or that would be as one more discovery."""
-    return float(-special.ndtri(rate * max(1, np.count_nonzero(rates.rates <= rate)) / n_tests / 2))
+    def cutoff(self, rate: float) -> float:
+        """The least score that is significant at this rate, or that would be as one more discovery."""
+        found = int(np.count_nonzero(self.rates <= rate))
+        return float(-special.ndtri(rate * max(1, found) / self.n_tests / 2))
 
 
 def allowed(shape: tuple[int, ...], prior: Prior | None) -> np.ndarray:
@@ -47,18 +52,12 @@ def allowed(shape: tuple[int, ...], prior: Prior | None) -> np.ndarray:
     return mask
 
 
-def count_tests(mask: np.ndarray) -> int:
-    n = mask.shape[1]
-    return int(np.count_nonzero(mask[n:]) + np.count_nonzero(mask[:n] | mask[:n].T) // 2)
-
-
-def linked_blocks(z: np.ndarray, least: float, settings: Settings) -> list[np.ndarray]:
+def linked_blocks(size: np.ndarray, least: float, settings: Settings) -> list[np.ndarray]:
     """The regulators that reach the score `least` with any gene, each time with a block of the targets that do.
 
-    A gene that covaries with none can have no call, and leaving it out saves most of the cost.
+    A gene that reaches it with none can have no call, and leaving it out saves most of the cost.
     """
-    size, n = np.abs(z), z.shape[1]
-    best = size.max(axis=1)
+    best, n = size.max(axis=1), size.shape[1]
     best[:n] = np.maximum(best[:n], size.max(axis=0))
     order = np.argsort(-best, kind="stable")[: max(settings.min_linked, np.count_nonzero(best >= least))]
     regulators, targets = np.sort(order[order < n]), order[order >= n]

@@ -6,12 +6,11 @@ from typing import Self
 import numpy as np
 from scipy import special
 
+from ..network import SURE
 from .orient import Pooled
 from .regression import Regression
 from .settings import Settings
-
-SURE = special.logit(0.9)
-"""The log odds from which a direction counts as sure."""
+from .study import Tests
 
 
 @dataclass(frozen=True)
@@ -28,9 +27,8 @@ class Evidence:
     """That the regulator acts on the gene, and not the reverse."""
 
     @classmethod
-    def of(cls, regression: Regression, pooled: Pooled, z: np.ndarray, cutoff: float, settings: Settings) -> Self:
-        """`z` are the scores of covariation, and `cutoff` the least that is significant at the default rate."""
-        system, n = regression.system, z.shape[1]
+    def of(cls, regression: Regression, pooled: Pooled, tests: Tests, settings: Settings) -> Self:
+        system, z, cutoff, n = regression.system, tests.z, tests.cutoff, len(regression.gram)
         residual = pooled.held_back / regression.gram.diagonal()
         strength = (np.abs(pooled.effect) + np.abs(residual)) * pooled.unit * ((pooled.effect + residual) * z > 0)
         reverse = np.zeros(strength.shape)
@@ -40,10 +38,12 @@ class Evidence:
         per_error = settings.direction_slope / np.sqrt(1 / system.n_cells + settings.direction_error**2)
         certainty = per_error * _change(regression)
         log_odds = certainty * (strength - reverse)
+        log_odds[:n] += tests.log_ratio[:n] - tests.log_ratio[:n].T
         log_odds[n:] = np.inf
         log_odds[:n][~np.isfinite(system.weights[:n].T)] = np.inf
-        leads = (strength > reverse) | ((strength == reverse) & np.tri(*z.shape, dtype=bool))
-        mutual = (strength >= settings.direct_share * reverse) & (certainty * strength >= 2 * SURE)
+        lead = np.where(log_odds, log_odds, strength - reverse)
+        leads = (lead > 0) | ((lead == 0) & (np.tri(len(z), n) > 0))
+        mutual = (strength >= settings.direct_share * reverse) & (certainty * strength >= 2 * special.logit(SURE))
 
         significance = special.expit(2 * (np.abs(z) - cutoff))
         strongest = np.max(strength * significance, axis=1, keepdims=True)
@@ -54,6 +54,7 @@ class Evidence:
         score = (np.abs(pooled.effect) + settings.residual_weight * held_back) * pooled.unit
         # Shallow counts weaken all of a target's effects alike.
         support *= np.sqrt(0.25 / (score.max(axis=1, keepdims=True) + 0.05))
+        support *= np.exp(settings.score_power * tests.log_ratio)
         return cls(score * support, support, direct, log_odds)
 
 

@@ -1,7 +1,6 @@
 """The steps of the default method, in order."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from .clusters import N_CLUSTERS, cluster_by_similarity
 from .moments.accumulate import accumulate
 from .moments.components import Sample
 from .moments.residuals import units
-from .pipeline import Pipeline
+from .pipeline import Block, Pipeline
 from .programmes import Programmes
 from .settings import DEFAULTS, Settings
 from .study import Study
@@ -41,16 +40,19 @@ def fit_transport(
     times = np.zeros(course.n_obs, int)
     for t, cells in enumerate(course.cells):
         times[cells] = t
-    pipeline, blocks = Pipeline(settings, prior, study.cutoff, alpha, beta), []
-    for genes in progress(study.blocks, "Fitting"):
+    pipeline = Pipeline(settings, prior, alpha, beta)
+    blocks: list[Block] = []
+    for genes in progress(study.blocks(), "Fitting"):
         moments = accumulate(course, study.survey, genes, times, settings, readers)
-        block = pipeline.run(moments, study.scores(genes), pool)
+        block = pipeline.run(moments, study.tests(genes), pool)
         blocks.append(block.without(moments.n_regulators) if blocks else block)
         pipeline = replace(pipeline, alpha=block.solution.alpha, beta=block.solution.beta)
     logger.info("Fitted with alpha=%.3g and beta=%.3g.", pipeline.alpha, pipeline.beta)
 
-    network = assemble(blocks, len(course.genes), study.rates, settings)
+    network = assemble(blocks, len(course.genes), lambda pairs: study.qvalues(pairs.target, pairs.source), settings)
     network = with_programmes(network, programmes.scores(study.survey, settings), study.allowed, settings)
+    if course.design.screen is not None:
+        network = replace(network, perturbation_evidence=study.shifted(network.target, network.source))
     network.diagonal[:, ~course.variances.any(axis=0)] = 0  # these say nothing of their own persistence
     solution = Solution.join([block.solution for block in blocks])
     solution.warn_if_unfinished("exact")

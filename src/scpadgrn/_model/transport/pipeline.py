@@ -20,6 +20,7 @@ from .moments.corrections import shrink, standardise
 from .orient import Pooled
 from .regression import Regression
 from .settings import Settings
+from .study import Tests
 from .system import System
 
 PRESENCE = 1.5
@@ -78,21 +79,19 @@ class Pipeline:
 
     settings: Settings
     prior: Prior | None
-    cutoff: float
-    """The least score of covariation that is significant at the default rate."""
     alpha: float | None
     beta: float | None
 
-    def run(self, moments: Moments, z: np.ndarray, pool: Map = inline) -> Block:
-        """`moments` have a group for each time, and `z` are their genes' scores of covariation."""
+    def run(self, moments: Moments, tests: Tests, pool: Map = inline) -> Block:
+        """`moments` have a group for each time."""
         settings = self.settings
-        system = System.of(shrink(standardise(moments), settings), self.prior, settings)
+        system = System.of(shrink(standardise(moments), settings), tests, self.prior, settings)
         coupling = GaussianTransport(system, settings, pool)
         regression = Regression.of(system, coupling)
         pooled = Pooled.of(regression, coupling, self.alpha, settings, pool)
-        evidence = Evidence.of(regression, pooled, z, self.cutoff, settings)
+        evidence = Evidence.of(regression, pooled, tests, settings)
 
-        likely = evidence.direct & (np.abs(z) >= LIKELY * self.cutoff)
+        likely = evidence.direct & (np.abs(tests.z) >= LIKELY * tests.cutoff)
         intervals = Intervals.of(regression, pooled, evidence, likely, settings)
         alpha, beta, tuning = (
             pooled.tuned_alpha if self.alpha is None else self.alpha,
@@ -108,7 +107,9 @@ class Pipeline:
         persistence, own = np.tile(regression.persistence, (len(effects), 1)), rows == columns
         persistence[:, rows[own]] = effects[:, own]
         pair = rows[~own], columns[~own]
-        pairs = _describe(pair, effects[:, ~own], partials[:, ~own], moments, system, pooled, evidence, z, settings)
+        pairs = _describe(
+            pair, effects[:, ~own], partials[:, ~own], moments, system, pooled, evidence, tests.z, settings
+        )
         return Block(pairs, moments.genes, persistence, solution, tuning)
 
 
@@ -124,8 +125,7 @@ def _describe(
     settings: Settings,
 ) -> Pairs:
     rows, columns = pair
-    variances = moments.covariances.diagonal(0, 1, 2)
-    usual = moments.counts @ variances / moments.counts.sum()
+    variances, usual = moments.covariances.diagonal(0, 1, 2), moments.variances
     unit = pooled.unit[pair] * np.minimum(1, PRESENCE * np.sqrt(variances[:-1] / (usual + 1e-30)))[:, columns]
     strength, partials = np.abs(effects) * unit, partials * unit / system.weights[pair]
     # When two genes covary is better known than which of them leads, so each pair shares its reverse's evidence.

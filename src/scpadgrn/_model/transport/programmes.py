@@ -47,7 +47,7 @@ class Programmes:
         rows, signs = [means - mean], [counts]
         if survey.factors.has_level:  # the first of the factors, which stands for depth
             rows += [summary.scores.effects[:1] for summary in survey.summaries]
-            signs += [[-summary.share] for summary in survey.summaries]
+            signs += [np.array([-summary.share]) for summary in survey.summaries]
         extra, sign = np.vstack(rows).astype(np.float32), np.concatenate(signs).astype(np.float32)
         squares = sum(summary.share * summary.squares for summary in survey.summaries) + sign @ extra**2
         spread = np.sqrt(np.where(squares > 1e-6, squares, np.inf)).astype(np.float32)

@@ -28,18 +28,20 @@ class Regression:
     @classmethod
     def of(cls, system: System, coupling: Coupling) -> Self:
         n, covariances, shares = system.moments.n_regulators, system.moments.covariances[:-1], system.shares
-        before, after = system.before, system.after
-        squares = average(covariances[:, :, :n], shares) + (before.T * shares) @ before[:, :n]
-        variances = shares @ (covariances.diagonal(0, 1, 2) + before**2)
-        persistence = shares @ (coupling.persistence() + after * before) / variances
+        root = np.sqrt(shares)[:, None]
+        before, after = np.vstack([root * system.before, system.cause]), np.vstack([root * system.after, system.effect])
+        squares = average(covariances[:, :, :n], shares) + before.T @ before[:, :n]
+        variances = shares @ covariances.diagonal(0, 1, 2) + np.square(before).sum(axis=0)
+        persistence = (shares @ coupling.persistence() + (after * before).sum(axis=0)) / variances
         persistence[:n] = 0
-        offset = (after.T * shares) @ before[:, :n] - persistence[:, None] * squares
+        offset = after.T @ before[:, :n] - persistence[:, None] * squares
         return cls(system, persistence, squares[:n], variances, offset)
 
     @property
     def total(self) -> np.ndarray:
         """At least each gene's mean square as a response, which sets only the scale of the duality gap."""
         late = self.system.shares @ (self.system.moments.covariances[1:].diagonal(0, 1, 2) + self.system.after**2)
+        late += np.square(self.system.effect).sum(axis=0)
         return np.square(np.sqrt(late) + np.abs(self.persistence) * np.sqrt(self.variances))
 
     def pooled(self, lagged: np.ndarray) -> Problem:
@@ -52,6 +54,7 @@ class Regression:
         system, own = self.system, self.persistence[rows, None]
         counts, covariances = (len(system.shares) * system.shares)[:, None, None], system.moments.covariances[:-1]
         x, y = system.before[:, None, columns], system.after[:, rows, None] - own * system.before[:, rows, None]
-        gram = covariances[:, columns[:, None], columns] + x.swapaxes(1, 2) * x
-        cross = lagged[:, rows[:, None], columns] - own * covariances[:, rows[:, None], columns] + y * x
+        u, v = system.cause[:, columns], system.effect[:, rows].T - own * system.cause[:, rows].T
+        gram = covariances[:, columns[:, None], columns] + x.swapaxes(1, 2) * x + u.T @ u
+        cross = lagged[:, rows[:, None], columns] - own * covariances[:, rows[:, None], columns] + y * x + v @ u
         return Problem(counts * gram, (counts * cross).swapaxes(0, 1), len(counts) * self.total[rows], weights)

@@ -1,28 +1,32 @@
-"""Refit the default method on resampled cells."""
+"""Refit the default method on resampled cells, which are read once, into the moments of a few folds."""
 
 from collections.abc import Iterator
-from dataclasses import fields
 from functools import partial
 
 import numpy as np
-from scipy import sparse
 
+from ..._log import progress
 from ..._parallel import Map
 from ..course import TimeCourse
 from ..network import Network
 from ..prior import Prior
-from ..sampling import Draw, spread
-from .calls import assemble, runner_up
+from .assemble import assemble
+from .moments import Moments, average
 from .moments.accumulate import accumulate
-from .penalties import Penalties
-from .pipeline import Block, Pipeline
-from .scores import Pairs
+from .moments.components import Sample
+from .pipeline import Block, Pairs, Pipeline
 from .settings import DEFAULTS, Settings
+from .study import Study, Tests
+
+MAX_FOLDS, MIN_FOLDS = 10, 4
+FOLD_VALUES = 2**27
+"""Covariances to hold at once, if `MIN_FOLDS` allows."""
 
 
 def refit_transport(
     course: TimeCourse,
-    draws: list[Draw],
+    samples: np.ndarray | None,
+    seeds: list[np.random.SeedSequence],
     params: dict,
     prior: Prior | None,
     fitted: Network,
@@ -30,21 +34,62 @@ def refit_transport(
     pool: Map,
     settings: Settings = DEFAULTS,
 ) -> Iterator[Network]:
-    """With the `params` of the `fitted` network. Each calls as many pairs as it does, so that their DGIE compares."""
-    n_genes, penalties = len(course.genes), Penalties(*(params[field.name] for field in fields(Penalties)))
-    capped = ([spread(cells, settings.max_cells // 2) for cells in draw] for draw in draws)
-    moments = (block for draw in capped for block in accumulate(course, draw, np.empty(0, int), readers)[0])
-    pipeline = Pipeline(settings, prior, guide=_mean_matrix(fitted) if n_genes > settings.max_unguided else None)
-    rule = partial(runner_up, int(np.sum(fitted.supported.any(axis=0))))
-    blocks: list[Block] = []
-    for block in pool(partial(pipeline.run, penalties=penalties), moments):
-        blocks.append(block)
-        if sum(done.n_targets for done in blocks) == n_genes:
-            yield assemble(Pairs.join([done.pairs for done in blocks]), n_genes, rule, settings)
-            blocks = []
+    """With the `params` of the `fitted` network. The first seed makes the folds, and each other one a resample."""
+    study = Study.of(course, Sample.of(course, settings, readers), prior, settings, readers)
+    linked, pipeline = study.blocks(), Pipeline(settings, prior, params["alpha"], params["beta"])
+    n_folds = int(np.clip(FOLD_VALUES // (len(course.cells) * len(linked[0]) ** 2) // 2 * 2, MIN_FOLDS, MAX_FOLDS))
+    folds, of_samples = _folds(course, samples, n_folds, np.random.default_rng(seeds[0]))
+    resamples: list[list[Block]] = [[] for _ in seeds[1:]]
+    for genes in linked:
+        moments = accumulate(course, study.survey, genes, folds, settings, readers)
+        drawn = map(partial(_resample, study, moments, _correlations(moments), of_samples), seeds[1:])
+        fits = progress(pool(partial(_fit, pipeline), drawn), "Resampling", len(resamples))
+        for blocks, block in zip(resamples, fits, strict=True):
+            blocks.append(block.without(moments.n_regulators) if blocks else block)
+    qvalues = partial(_by_rank, np.asarray(fitted.qvalue))
+    return (assemble(blocks, len(course.genes), qvalues, settings) for blocks in resamples)
 
 
-def _mean_matrix(network: Network) -> sparse.csr_array:
-    matrix = sparse.csr_array((network.weight.mean(axis=0), (network.target, network.source)), (network.n_genes,) * 2)
-    matrix.eliminate_zeros()
-    return matrix
+def _folds(
+    course: TimeCourse, samples: np.ndarray | None, limit: int, rng: np.random.Generator
+) -> tuple[np.ndarray, list[bool]]:
+    """Each cell's fold, and for each time whether its folds are whole samples."""
+    folds, of_samples, first = np.zeros(course.n_obs, int), [], 0
+    for cells in course.cells:
+        unit = np.zeros(len(cells), int) if samples is None else np.unique(samples[cells], return_inverse=True)[1]
+        of_samples.append(bool(unit.any()))
+        unit = unit if unit.any() else np.arange(len(cells))
+        folds[cells] = first + rng.permutation(unit.max() + 1)[unit] % limit
+        first = folds[cells].max() + 1
+    return folds, of_samples
+
+
+def _resample(
+    study: Study, moments: Moments, whole: np.ndarray, of_samples: list[bool], seed: np.random.SeedSequence
+) -> tuple[Moments, Tests]:
+    """Half of each time's folds, or all its samples but one, with replacement. Either varies as a new study would."""
+    rng, draws = np.random.default_rng(seed), np.zeros(len(moments.time))
+    for t, replace in enumerate(of_samples):
+        folds = np.flatnonzero((moments.time == t) & (moments.counts > 0))
+        np.add.at(draws, rng.choice(folds, max(1, len(folds) - 1 if replace else len(folds) // 2), replace), 1)
+    drawn, error = moments.by_time(draws), np.sqrt(1 / moments.counts.sum() + study.settings.model_error**2)
+    return drawn, study.tests(moments.genes, (_correlations(drawn) - whole) / error, rng)
+
+
+def _correlations(moments: Moments) -> np.ndarray:
+    """Within time points, as genes × regulators."""
+    spread, n = np.sqrt(moments.variances + 1e-30), moments.n_regulators
+    return average(moments.covariances[:, :, :n], moments.counts) / np.outer(spread, spread[:n])
+
+
+def _fit(pipeline: Pipeline, resample: tuple[Moments, Tests]) -> Block:
+    return pipeline.run(*resample)
+
+
+def _by_rank(fitted: np.ndarray, pairs: Pairs) -> np.ndarray:
+    """The fit's q-values, in the order of a resample's scores.
+
+    Those hold the noise of the cells and that of the draw, and would call more pairs than the fit at the same rate.
+    """
+    known, rank = np.append(np.sort(fitted[fitted < 1]), 1), np.argsort(np.argsort(-np.abs(pairs.z), kind="stable"))
+    return known[np.minimum(rank, len(known) - 1)]

@@ -6,6 +6,9 @@ development. `benchmarks/ablation.py` varies them.
 
 from dataclasses import dataclass
 
+PERSISTENCE = (5**0.5 - 1) / 2
+"""Derived: the link's Cov(y, x) for one gene of unit variance, which is the root of p + p² = 1."""
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -76,6 +79,18 @@ class Settings:
     """The share of each edge that the affinity takes from the reverse one, so that the two compete."""
     link_budget: float = 1e8
     """Neighbouring intervals share a link, to keep links × regulators³ under this. Not tuned: a limit on the cost."""
+
+    # Directed evidence
+    perturbation_size: float = 3.0
+    """A perturbation counts as a change of this many standard deviations in its gene."""
+    perturbation_weight: float = 2.0
+    """A perturbed cell's weight beside one that only covaries. It is above 1 because noise does not shrink a shift."""
+    penalty_power: float = 0.1
+    """A pair's penalty is divided by this power of the likelihood ratio of its directed tests, …"""
+    score_power: float = 0.15
+    """… and its score is multiplied by this one, …"""
+    max_ratio: float = 100.0
+    """… up to this ratio, since an indirect effect can be as sure as a direct one."""
 
     # Scores
     discord: float = 0.3

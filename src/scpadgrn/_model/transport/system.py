@@ -9,15 +9,17 @@ from scipy import linalg
 from ..prior import Prior
 from .moments import Moments, average
 from .settings import Settings
+from .study import Tests
 
 
 @dataclass(frozen=True)
 class System:
     """With x a cell at the start of an interval and y its descendant, the loss of target i is
 
-        Σₜ shareₜ [E (yᵢ − Aᵢ(t) x)² + w (μᵢ(t+1) − Aᵢ(t) μ(t))²],
+        Σₜ shareₜ [E (yᵢ − Aᵢ(t) x)² + w (μᵢ(t+1) − Aᵢ(t) μ(t))² + Σₚ (vₚᵢ − Aᵢ(t) uₚ)²],
 
-    over centred cells, and over means μ that are centred across intervals and count by a small weight w.
+    over centred cells, over means μ that are centred across intervals and count by a small weight w, and over the
+    shifts of perturbations p.
     """
 
     moments: Moments
@@ -27,18 +29,24 @@ class System:
     """Intervals × genes: √w μ(t)."""
     after: np.ndarray
     """√w μ(t+1)."""
+    cause: np.ndarray
+    """Perturbations × genes: u."""
+    effect: np.ndarray
+    """v."""
     weights: np.ndarray
     """Genes × regulators: each pair's penalty weight. 0 on the diagonal, and infinite for a pair that is ruled out."""
 
     @classmethod
-    def of(cls, moments: Moments, prior: Prior | None, settings: Settings) -> Self:
+    def of(cls, moments: Moments, tests: Tests, prior: Prior | None, settings: Settings) -> Self:
         counts, means, n = moments.counts, moments.means, moments.n_regulators
         shares = 1 / (1 / counts[:-1] + 1 / counts[1:])
         shares /= shares.sum()
         before, after = means[:-1] - shares @ means[:-1], means[1:] - shares @ means[1:]
         weights = _penalty_weights(moments, before * np.sqrt(2 * shares)[:, None], prior, settings)
         root = np.sqrt(_trend_weight(len(shares), shares @ before[:, :n] ** 2, settings))
-        return cls(moments, shares, root * before, root * after, weights)
+        weights /= np.exp(settings.penalty_power * tests.log_ratio)
+        screen = tests.perturbations.observations(moments, settings) if tests.perturbations else (means[:0],) * 2
+        return cls(moments, shares, root * before, root * after, *screen, weights)
 
     @property
     def n_cells(self) -> float:
@@ -47,7 +55,7 @@ class System:
 
 def _penalty_weights(moments: Moments, trend: np.ndarray, prior: Prior | None, settings: Settings) -> np.ndarray:
     """(1 + √cells |partial correlation|)^−power, from the covariances within and between time points."""
-    covariance = average(moments.covariances, moments.counts) + np.float32(trend.T) @ np.float32(trend)
+    covariance = average(moments.covariances, moments.counts) + (trend.T @ trend).astype(np.float32)
     np.fill_diagonal(covariance, 1.05 * covariance.diagonal())
     precision, n = linalg.inv(covariance, check_finite=False), moments.n_regulators
     root = np.sqrt(precision.diagonal())

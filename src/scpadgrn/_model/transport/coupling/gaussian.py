@@ -16,13 +16,11 @@ from scipy import sparse
 from ...._parallel import Map
 from ...._solver.jit import kernel
 from ..moments import average
-from ..settings import Settings
+from ..settings import PERSISTENCE, Settings
 from ..system import System
 
-PERSISTENCE = (np.sqrt(5, dtype=np.float32) - 1) / 2
-"""Cov(y, x) for one gene of unit variance: the root of p + p² = 1."""
 SLOPE = 1 / np.sqrt(5, dtype=np.float32)
-"""Its derivative in Σx or in Σy, off the diagonal too."""
+"""The derivative of `PERSISTENCE` in Σx or in Σy, off the diagonal too."""
 
 
 class GaussianTransport:

@@ -27,6 +27,11 @@ class Moments:
     covariances: np.ndarray
     """Groups × genes × genes, in single precision."""
 
+    @property
+    def variances(self) -> np.ndarray:
+        """Each gene's, within the groups."""
+        return self.counts @ self.covariances.diagonal(0, 1, 2) / self.counts.sum()
+
     def by_time(self, draws: np.ndarray | float = 1.0) -> Self:
         """Pool each time's groups, taking each as many times as `draws` says.
 

@@ -38,6 +38,13 @@ class Sample:
         means -= np.bincount(time) @ means / len(time)
         return cls(np.vstack([part.values for part in parts]), means.astype(np.float32), time)
 
+    @classmethod
+    def join(cls, samples: list[Self]) -> Self:
+        """Several courses with the same genes, one after another."""
+        first = np.cumsum([0, *(len(sample.means) for sample in samples)])
+        time = np.concatenate([start + sample.time for start, sample in zip(first, samples, strict=False)])
+        return cls(np.vstack([s.residuals for s in samples]), np.vstack([s.means for s in samples]), time)
+
 
 def components(values: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
     """The main directions of centred cells × genes, as genes × components, and the variance along each."""

@@ -10,8 +10,7 @@ from . import Moments, average
 
 def standardise(moments: Moments) -> Moments:
     """To unit variance within time points. A gene that changes mostly between them has a tenth of that change."""
-    within = moments.counts @ moments.covariances.diagonal(0, 1, 2) / moments.counts.sum()
-    scale = np.sqrt(np.maximum(within, 0.01 * moments.means.var(axis=0)))
+    scale = np.sqrt(np.maximum(moments.variances, 0.01 * moments.means.var(axis=0)))
     scale[scale <= 1e-5 * (1 + np.abs(moments.means).max(axis=0))] = 1  # constant, but for rounding
     covariances = moments.covariances / np.outer(*[scale.astype(np.float32)] * 2)
     return replace(moments, unit=moments.unit * scale, means=moments.means / scale, covariances=covariances)

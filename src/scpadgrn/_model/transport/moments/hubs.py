@@ -56,7 +56,9 @@ def are_broad(loadings: np.ndarray, n_regulators: int, settings: Settings) -> np
     density = np.median(size, axis=0) / np.sqrt(np.square(size).mean(axis=0))
     one_sign = np.interp(np.abs(loadings.sum(axis=0)) / size.sum(axis=0), (0.8, 0.95), (0, 1))
     support = density * len(size) * (1 + 2 * one_sign) / settings.min_support
-    return np.interp(support, (1, 1.5), (0, 1)) * np.maximum(one_sign, np.interp(density * n_regulators, (3, 5), (0, 1)))
+    return np.interp(support, (1, 1.5), (0, 1)) * np.maximum(
+        one_sign, np.interp(density * n_regulators, (3, 5), (0, 1))
+    )
 
 
 def _broad_part(basis: np.ndarray, whole: np.ndarray, penalty: np.ndarray, corner: float) -> np.ndarray:

@@ -59,7 +59,7 @@ class Residuals:
         values, unit = course.take(batch.cells), units(course)
         centre, limit = course.means[batch.time], settings.clip * np.sqrt(course.variances[batch.time])
         (squares, detected), lowest = np.zeros((2, len(values))), np.zeros(len(unit), np.float32)
-        _standardise(values, *np.float32([centre, limit, 1 / unit]), squares, detected, lowest)
+        _standardise(values, *np.array([centre, limit, 1 / unit], np.float32), squares, detected, lowest)
         if batch.precision is None:
             batch = replace(batch, precision=_precision(squares, detected, len(unit), settings))
         weights = batch.weights * batch.precision

@@ -61,7 +61,9 @@ class Survey:
         Regression on the scores removes too much, because the genes' own noise is in them; that part is given back.
         """
         weights = summary.share * (1 - (1 - self.factors.hidden) ** 2)
-        return np.vstack([summary.scores.effects, summary.scores.noise]), np.float32([*weights, *-weights])
+        return np.vstack([summary.scores.effects, summary.scores.noise]), np.append(weights, -weights).astype(
+            np.float32
+        )
 
 
 def _read(course: TimeCourse, factors: Factors, settings: Settings, batch: Batch) -> tuple[Summary, np.ndarray]:

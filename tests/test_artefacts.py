@@ -1,0 +1,119 @@
+"""No edges from artefacts, true hubs kept, and q-values and directions that mean what they say."""
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import scpadgrn as spg
+from scpadgrn._model.transport.covariation import normal_score
+from scpadgrn._model.transport.discovery import Rates
+
+simulate = spg.datasets.simulate_cells
+DESIGN = {"sample_key": "sample", "covariates": ["S_score", "G2M_score"]}
+
+
+def calls(adata, **options):
+    return spg.get.edges(spg.tl.infer_network(adata, "time", copy=True, **options), pooled=True)
+
+
+def pairs(edges):
+    return set(map(frozenset, zip(edges["source"], edges["target"], strict=True)))
+
+
+def counted(signal, level=2.0, seed=0):
+    """Poisson counts at five times and uneven depths, of genes that each drift, plus `signal` on the log scale."""
+    rng, (n_cells, n_genes) = np.random.default_rng(seed), signal.shape
+    time, depth = np.repeat(np.arange(5), n_cells // 5), rng.lognormal(0, 0.5, (n_cells, 1))
+    logs = signal + 0.4 * rng.normal(size=signal.shape) + np.outer(time, rng.normal(0, 0.25, n_genes))
+    counts = rng.poisson(depth * level * np.append(4, rng.lognormal(0, 1.2, n_genes - 1)) * np.exp(logs))
+    obs, genes = pd.DataFrame({"time": time}).rename(index=str), pd.DataFrame(index=[f"G{i}" for i in range(n_genes)])
+    return ad.AnnData(np.log1p(counts / depth).astype(np.float32), obs=obs, var=genes)
+
+
+def factors(sizes, n_cells=2000, n_genes=200):
+    rng = np.random.default_rng(1)
+    return (rng.normal(size=(n_cells, len(sizes))) * sizes) @ rng.normal(0, 0.25, (len(sizes), n_genes))
+
+
+def test_rates_equal_scipys():
+    z = np.abs(np.random.default_rng(0).normal(size=500) + np.repeat([0, 4], [450, 50]))
+    expected = stats.false_discovery_control(2 * stats.norm.sf(z))
+    assert_allclose(Rates.of(z, 500).at(z)[expected < 0.3], expected[expected < 0.3])
+
+
+def test_normal_scores_have_the_tail_of_a_gamma_distribution():
+    z, shape = np.array([2.0, 4, 8]), 4
+    expected = stats.norm.isf(stats.gamma.sf(shape + z * shape**0.5, shape))
+    assert_allclose(normal_score(z, np.full(3, 2 / shape**0.5)), expected, rtol=0.025)
+
+
+@pytest.mark.parametrize("level", [0.05, 2])
+@pytest.mark.parametrize("sizes", [[], [1], [1] * 8, [1.5, 0.9, 0.7, 0.6, 0.5]])
+def test_drift_depth_and_hidden_factors_give_no_calls(sizes, level):
+    assert len(calls(counted(factors(sizes), level))) <= 3
+
+
+def test_the_unwired_twin_has_no_calls_and_the_wired_one_true_ones():
+    design = {"n_genes": 150, "n_regulators": 20, "n_cells": 800, "mean_count": 3, "artefacts": True, "proteins": True}
+    assert len(calls(simulate(wired=False, **design), regulators="regulator", **DESIGN)) <= 2
+    adata = simulate(**design)
+    edges = calls(adata, regulators="regulator", **DESIGN)
+    assert len(edges.merge(adata.uns["reference"], on=["source", "target"])) > max(40, 0.6 * len(edges))
+
+
+@pytest.mark.parametrize("option", ["sample_key", "covariates"])
+def test_a_named_cause_of_a_few_genes_is_no_edge(option):
+    rng = np.random.default_rng(2)
+    cause = rng.integers(3, size=5000) if option == "sample_key" else rng.normal(size=5000)
+    adata = counted(0.7 * np.outer(cause, np.arange(60) < 6), level=10)
+    adata.obs["cause"] = cause + (option == "covariates") * rng.normal(0, 0.3, 5000)  # measured with error
+    assert len(calls(adata)) >= 4
+    assert len(calls(adata, **{option: "cause"})) <= 1
+
+
+@pytest.mark.parametrize(("share", "hidden"), [(0.15, [1, 1]), (0.3, []), (0.8, [])])
+def test_a_hub_keeps_its_targets(share, hidden):
+    rng, n = np.random.default_rng(3), int(100 * share)
+    effects = np.r_[1, rng.uniform(0.3, 0.6, n) * rng.choice([-1, 1, 1], n), np.zeros(99 - n)]
+    adata = counted(np.outer(rng.normal(size=2000), effects) + factors(hidden, n_genes=100), level=5)
+    found = pairs(calls(adata, regulators=adata.var_names[[0, *range(85, 100)]]))
+    assert len(found & {frozenset(["G0", f"G{i}"]) for i in range(1, n + 1)}) > 0.7 * n
+
+
+@pytest.mark.parametrize("value", [0, 9])
+def test_empty_and_outlying_cells_change_few_calls(value):
+    adata = simulate(n_genes=60, n_cells=300)
+    clean = pairs(calls(adata))
+    adata.X[::100] = value * np.random.default_rng(0).random(adata.X[::100].shape)
+    damaged = pairs(calls(adata))
+    assert len(clean & damaged) > 0.8 * len(clean | damaged)
+
+
+def test_a_sure_direction_is_common_and_right():
+    adata = simulate(n_genes=60, n_cells=300, rng=7)
+    edges, truth = calls(adata), set(zip(*adata.uns["reference"][["source", "target"]].T.to_numpy(), strict=True))
+    sure = list(edges.query("direction >= 0.9")[["source", "target"]].itertuples(False, None))
+    right, wrong = (sum(pair[::way] in truth and pair[::-way] not in truth for pair in sure) for way in (1, -1))
+    assert right > 0.5 * len(edges)
+    assert right > 9 * wrong
+    assert len(pairs(edges)) > 0.9 * len(edges)  # called once
+
+
+def test_every_pair_is_scored():
+    adata = spg.tl.infer_network(simulate(n_genes=400, n_regulators=30), "time", regulators="regulator", copy=True)
+    assert len(spg.get.edges(adata, pooled=True, called=False).query("score > 0")) == 30 * 399
+
+
+def test_real_cells_shuffled_or_short_of_one(shared):
+    adata, rng = spg.datasets.hesc_endoderm(cache_dir=shared / "scode"), np.random.default_rng(0)
+    found, fewer = pairs(calls(adata)), pairs(calls(adata[1:].copy()))
+    assert len(found & fewer) > max(20, 0.85 * len(found | fewer))
+    timeless = adata.copy()
+    timeless.obs["time"] = rng.permutation(adata.obs["time"])
+    assert (calls(timeless)["direction"] >= 0.9).sum() <= 1
+    for cells in adata.obs.groupby("time").indices.values():
+        adata.X[cells] = rng.permuted(adata.X[cells], axis=0)
+    assert len(calls(adata)) <= 1
