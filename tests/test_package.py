@@ -1,4 +1,4 @@
-"""The package as a whole: its examples, its imports, and a result file from its first release."""
+"""The package as a whole: its examples and its imports."""
 
 import ast
 import doctest
@@ -10,10 +10,7 @@ import sys
 from importlib.util import resolve_name
 from pathlib import Path
 
-import anndata as ad
-import pandas as pd
 import pytest
-from pandas.testing import assert_frame_equal
 
 import scpadgrn as spg
 
@@ -76,24 +73,3 @@ def test_imports_flow_one_way(layer):
 def test_importing_loads_nothing_heavy():
     code = "import scpadgrn, sys; print(*{'numba', 'matplotlib', 'anndata'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.strip() == ""
-
-
-def everything(adata):
-    """All that the readers give, as one long table."""
-    readers = ("intervals", "tuning", "convergence", "evaluation", "dgie", "key_regulators", "hub_enrichment")
-    readers += ("differential_network", "stability", "knockout")
-    tables = {name: getattr(spg.get, name)(adata) for name in readers}
-    tables |= {"edges": spg.get.edges(adata, called=False), "paper": spg.get.edges(adata, pooled=True, key="paper")}
-    tables |= {"stack": pd.DataFrame(spg.get.stack(adata)[0]), "clusters": spg.get.clusters(adata)[-1]}
-    tables |= {"comparison": spg.get.compare_networks(adata, min_confidence=0)}
-    return {name: table.rename(columns=str).reset_index(drop=True) for name, table in tables.items()}
-
-
-def test_a_file_of_format_1_opens_whole():
-    """The file holds every tool's result and, under "read_at_release", what the readers gave when it was written."""
-    adata = ad.read_h5ad(ROOT / "tests" / "data" / "format_1.h5ad")
-    then, now = adata.uns["read_at_release"], everything(adata)
-    assert then.keys() == now.keys()
-    for name, table in then.items():
-        assert len(table)
-        assert_frame_equal(now[name][table.columns].astype(object), table.astype(object), check_column_type=False)

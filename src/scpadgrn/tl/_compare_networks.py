@@ -78,7 +78,8 @@ def _called(adata: AnnData, key: str) -> pd.DataFrame:
 
 
 def _describe(table: pd.DataFrame, key: str, other: str) -> np.ndarray:
-    stronger = table["slope"].abs() > table["slope_other"].abs()
+    """Stronger means further in the direction of the call's sign: a slope of the other sign is the weaker."""
+    stronger = (table["slope"] - table["slope_other"]) * table[["weight", "weight_other"]].sum(axis=1) > 0
     cases = {
         "reversed": table["weight"] * table["weight_other"] < 0,
         f"only in {key}": table["weight_other"].isna() & stronger,

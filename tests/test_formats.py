@@ -1,0 +1,93 @@
+"""Whole results: a stored file of each format, and a fit that calls nothing, with every reader, plot and export.
+
+Each file holds every tool's result and, under "read_at_release", what the readers gave when it was written. Run this
+module to write the file of a new format; never replace that of a released one.
+"""
+
+from pathlib import Path
+
+import anndata as ad
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import scpadgrn as spg
+from scpadgrn._data.store.entry import FORMAT_VERSION
+
+DATA = Path(__file__).parent / "data"
+FORMATS = range(1, FORMAT_VERSION + 1)
+PLOTS = [name for name in spg.pl.__all__ if name.islower()]
+
+
+def analysed(alpha=None):
+    """A small course after every tool."""
+    adata = spg.datasets.simulate_cells(n_genes=8, n_cells=150, times=[0, 1, 2, 3], rewire_at=2)
+    adata = ad.AnnData(adata.X, adata.obs, adata.var, {"reference": adata.uns["reference"]})
+    genes = adata.var_names[:4]
+    spg.tl.infer_network(adata, "time", n_clusters=5, alpha=alpha)
+    spg.tl.infer_network(adata, "time", n_clusters=5, method="paper", key_added="paper")
+    spg.tl.stability(adata, n_resamples=5)
+    spg.tl.evaluate(adata)
+    spg.tl.dgie(adata, genes)
+    spg.tl.key_regulators(adata, genes)
+    spg.tl.hub_enrichment(adata, genes, k=3)
+    spg.tl.differential_network(adata)
+    spg.tl.knockout(adata, "G0")
+    spg.tl.regulator_activity(adata)
+    spg.tl.compare_networks(adata, "dgrn", "paper")
+    return adata
+
+
+def everything(adata):
+    """All that the readers give, by name."""
+    readers = ("intervals", "tuning", "convergence", "evaluation", "dgie", "key_regulators", "hub_enrichment")
+    readers += ("differential_network", "stability", "knockout", "regulator_activity", "regulons")
+    tables = {name: getattr(spg.get, name)(adata) for name in readers}
+    tables |= {"edges": spg.get.edges(adata, called=False), "paper": spg.get.edges(adata, pooled=True, key="paper")}
+    tables |= {"stack": pd.DataFrame(spg.get.stack(adata)[0]), "clusters": spg.get.clusters(adata)[-1]}
+    tables |= {"comparison": spg.get.compare_networks(adata, min_confidence=0)}
+    return {name: table.rename(columns=str).reset_index(drop=True) for name, table in tables.items()}
+
+
+@pytest.fixture(scope="module", params=[*FORMATS, "no calls"])
+def result(request):
+    if request.param in FORMATS:
+        return ad.read_h5ad(DATA / f"format_{request.param}.h5ad")
+    adata = analysed(alpha=100)
+    assert spg.get.edges(adata).empty
+    return adata
+
+
+@pytest.mark.parametrize("version", FORMATS)
+def test_a_stored_file_opens_whole(version):
+    adata = ad.read_h5ad(DATA / f"format_{version}.h5ad")
+    then, now = adata.uns["read_at_release"], everything(adata)
+    assert adata.uns["dgrn"]["format_version"] == version
+    assert len(then) >= 15
+    for name, table in then.items():
+        assert len(table)
+        assert_frame_equal(now[name][table.columns].astype(object), table.astype(object), check_column_type=False)
+
+
+@pytest.mark.parametrize("name", PLOTS)
+def test_every_plot_draws(result, name, tmp_path):
+    path = tmp_path / {"animate": "plot.gif", "explore": "plot.html"}.get(name, "plot.png")
+    if name in ("animate", "explore"):
+        getattr(spg.pl, name)(result, path)
+    else:
+        getattr(spg.pl, name)(result).figure.savefig(path, dpi=50)
+    assert path.stat().st_size > 1000
+
+
+def test_every_export_and_reader_works(result, tmp_path):
+    pairs = spg.get.edges(result, pooled=True)
+    for suffix in "graphml", "cyjs", "csv", "gmt":
+        spg.io.write_network(result, tmp_path / f"network.{suffix}", pooled=True)
+    assert len(pd.read_csv(tmp_path / "network.csv")) == len(pairs) == spg.get.graph(result).number_of_edges()
+    assert len(everything(result)["regulons"]) == len(pairs)
+
+
+if __name__ == "__main__":
+    adata = analysed()
+    adata.uns["read_at_release"] = everything(adata)
+    adata.write_h5ad(DATA / f"format_{FORMAT_VERSION}.h5ad")
