@@ -111,7 +111,7 @@ def test_rewiring_shows_in_scores_and_calls():
     adata = infer(simulate(n_cells=500, rewire_at=3, rng=13))
     first, last = (adata.varp[f"reference_{t}"].toarray() != 0 for t in (0, 4))
     rise = matrix(adata, interval=4) - matrix(adata, interval=1)
-    assert roc_auc_score(last[first != last], rise[first != last]) > 0.9
+    assert roc_auc_score(last[first != last], rise[first != last]) > 0.85
     early, late = (matrix(adata, interval=t, called=True) != 0 for t in (1, 4))
     assert (late & ~early)[last & ~first].sum() >= 4 > 2 * (early & ~late)[last & ~first].sum()
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..network import Network, pair_codes
+from ..sampling import spread
 from .pipeline import Block, Pairs
 from .settings import PERSISTENCE, Settings
 
@@ -58,14 +59,15 @@ def with_programmes(network: Network, programmes: np.ndarray, allowed: np.ndarra
         return wide
 
     # Among a handful of genes, a programme is just the network's own chain of effects.
-    shared = settings.programme_weight * n_genes / (n_genes + 50) * programmes[target, source]
+    top = np.quantile(spread(programmes, MAX_SCORED // n), 0.99) or 1
+    shared = settings.programme_score * np.sqrt(programmes[target, source] * (n_genes / (n_genes + 50) / top))
     reversible = (target < n) & allowed[source, np.minimum(target, n - 1)]
     return Network(
         source=source,
         target=target,
         weight=widened(network.weight, 0),
-        score=widened(network.score.astype(np.float32), 0) + shared,
-        pooled_score=widened(network.pooled_score, 0) + shared,
+        score=widened(np.hypot(network.score, shared[place]).astype(np.float32), shared),
+        pooled_score=widened(np.hypot(network.pooled_score, shared[place]), shared),
         supported=widened(network.supported, False),
         called=widened(network.called, False),
         diagonal=network.diagonal,

@@ -32,7 +32,7 @@ class Settings:
     """What is added to it for a factor along which the course itself moves. Also tuned on the real sets."""
     lead: tuple[float, float] = (2.0, 3.0)
     """A regulator becomes a factor's cause between these multiples of the third best gene's signal-to-noise ratio."""
-    min_support: float = 24.0
+    min_support: float = 20.0
     """A factor with fewer genes than this may be a chain of edges. One sign throughout counts threefold."""
     min_level_genes: int = 10
     """With fewer genes, their overall level says more of the network than of the depth."""
@@ -99,8 +99,9 @@ class Settings:
     """The weight in a score of the evidence that the penalty held back."""
     unsupported: float = 0.5
     """A score's factor where the pair does not covary within time points."""
-    programme_weight: float = 0.15
-    """The weight in a score of the programmes that two genes share. Also tuned on the real sets."""
+    programme_score: float = 0.022
+    """The score of a pair with no direct evidence, whose shared programmes are among the strongest hundredth. Also
+    tuned on the real sets."""
     variability_power: float = 0.5
     """How strongly a target's coefficient of variation scales that. Chosen among 0, ½ and 1 on the real sets."""
 
@@ -111,7 +112,7 @@ class Settings:
     """Added in squares to a correlation's standard error, for what the corrections leave of artefacts."""
     covariate_error: float = 0.15
     """So is this share of the correlation that numeric covariates explain, since they are measured with error."""
-    direct_share: float = 0.6
+    direct_share: float = 0.65
     """A pair is direct if its effect has this share of the strongest on its target."""
     faded: float = 0.6
     """A called edge is absent from the intervals in which it falls to this share of its greatest strength."""

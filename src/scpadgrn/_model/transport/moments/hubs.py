@@ -6,6 +6,7 @@ choice of rotation, so that one cell more or less changes little.
 """
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from ...sampling import spread
 from ..settings import Settings
@@ -15,6 +16,9 @@ MAX_GENES = 1000
 N_STEPS = 40
 HUB_BREADTH = 2.0
 """A breadth that no factor reaches."""
+EXPLAINED = (0.4, 0.72, 0.82), (0, 0.08, 1)
+"""The share of a regulator's variance that the factors explain, and how surely it is then their cause. A gene that
+merely follows a hidden factor has variance of its own."""
 
 
 def hub_directions(correlations: np.ndarray, n_regulators: int, settings: Settings) -> np.ndarray:
@@ -22,20 +26,21 @@ def hub_directions(correlations: np.ndarray, n_regulators: int, settings: Settin
     explained = np.square(correlations).sum(axis=1)
     signal = explained / np.maximum(1 - explained, 0.05)
     lead = signal[:n_regulators] / (np.partition(signal, -3)[-3] + 1e-12)
-    grade = np.interp(lead, settings.lead, (0, 1)) * np.interp(explained[:n_regulators], (0.3, 0.5), (0, 1))
+    grade = np.interp(lead, settings.lead, (0, 1)) * np.interp(explained[:n_regulators], *EXPLAINED)
     directions = correlations[:n_regulators] / np.sqrt(explained[:n_regulators, None] + 1e-12)
     values, vectors = np.linalg.eigh((directions.T * grade) @ directions)
     return (vectors * np.minimum(values, 1)) @ vectors.T
 
 
 def hidden_directions(
-    loadings: np.ndarray, trends: np.ndarray, hubs: np.ndarray, n_cells: int, settings: Settings
+    loadings: np.ndarray, trends: np.ndarray, hubs: np.ndarray, able: float, n_cells: int, settings: Settings
 ) -> tuple[np.ndarray, np.ndarray]:
     """From 0 to 1, how hidden each of some orthogonal directions is, and those directions in columns.
 
     The correlations R = loadings × loadingsᵀ are split as in robust PCA (Candès et al. 2011): the hidden part H ⪰ 0
     minimises Σ Huber(R − H) + genes × trace(B H). A factor joins H if it sets the signs of the correlations among a
     larger share of the genes than its breadth B, which is greater along `hubs` and along the genes × times `trends`.
+    Only the share of the genes that is `able` to show a factor counts.
     """
     genes = spread(np.argsort(np.square(loadings).sum(axis=1), kind="stable"), MAX_GENES)
     loadings, trends = loadings[genes], trends[genes]
@@ -45,9 +50,18 @@ def hidden_directions(
     breadth = min(settings.max_breadth, settings.breadth / np.sqrt(n_factors)) * np.eye(len(sizes))
     along = shared @ np.linalg.solve(trends.T @ trends + trends.shape[1] * np.eye(trends.shape[1]), shared.T)
     breadth += settings.trend_breadth * along + HUB_BREADTH * rotation @ hubs @ rotation.T
-    hidden = _broad_part(basis, np.diag(sizes**2), len(genes) * breadth, 0.5 / n_cells**0.5)
+    hidden = _broad_part(basis, np.diag(sizes**2), able * len(genes) * breadth, 0.5 / n_cells**0.5)
     shares, directions = np.linalg.eigh(hidden / np.outer(sizes, sizes))
     return np.interp(shares, (0.3, 0.8), (0, 1)), rotation.T @ directions  # the penalty shrinks the shares
+
+
+def able_share(loadings: np.ndarray, residuals: np.ndarray) -> float:
+    """The effective share of the genes that can show a factor. Shallow ones, known by their skewness, show none."""
+    squares = residuals * residuals
+    skewness = np.einsum("ij,ij->j", squares, residuals) / squares.sum(axis=0) ** 1.5
+    sizes = np.linalg.norm(loadings, axis=1)[np.argsort(skewness, kind="stable")]
+    usual = gaussian_filter1d(sizes, 2 + len(sizes) / 20)
+    return float(usual.mean() ** 2 / np.square(usual).mean())
 
 
 def are_broad(loadings: np.ndarray, n_regulators: int, settings: Settings) -> np.ndarray:
@@ -56,7 +70,7 @@ def are_broad(loadings: np.ndarray, n_regulators: int, settings: Settings) -> np
     density = np.median(size, axis=0) / np.sqrt(np.square(size).mean(axis=0))
     one_sign = np.interp(np.abs(loadings.sum(axis=0)) / size.sum(axis=0), (0.8, 0.95), (0, 1))
     support = density * len(size) * (1 + 2 * one_sign) / settings.min_support
-    return np.interp(support, (1, 1.5), (0, 1)) * np.maximum(
+    return np.interp(support, (1, 1.2), (0, 1)) * np.maximum(
         one_sign, np.interp(density * n_regulators, (3, 5), (0, 1))
     )
 
