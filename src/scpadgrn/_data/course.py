@@ -10,7 +10,7 @@ from .._log import logger
 from .._model.course import TimeCourse
 from .checks import check_size, check_values
 from .columns import column, finite_column, numeric_column
-from .design import OPTIONS, read_design
+from .design import DYNAMICS, OPTIONS, read_design
 from .genes import unique_names
 from .masks import Default, Mask, cell_mask, modelled_genes
 from .matrix import Matrix, open_matrix
@@ -78,8 +78,8 @@ def read_course(
     )
 
 
-def reread_course(adata: AnnData, key: str) -> TimeCourse:
-    """The time course that the fit under `key` came from."""
+def reread_course(adata: AnnData, key: str, *, dynamics: bool = False) -> TimeCourse:
+    """The time course that the fit under `key` came from, with its velocities, clones and couplings if `dynamics`."""
     entry = read_entry(adata, key)
     params, (positions, columns) = restored(entry["params"]), kept_genes(adata, key)
     refit = "Refit with tl.infer_network."
@@ -104,7 +104,8 @@ def reread_course(adata: AnnData, key: str) -> TimeCourse:
     )
     if params.get("checksum") not in (None, course.params["checksum"]):
         raise ValueError(f"Expression or time labels have changed since the fit under {key!r}. {refit}")
-    design = read_design(adata, course, **{name: params[name] for name in OPTIONS if name in params})
+    options = OPTIONS + DYNAMICS if dynamics else OPTIONS
+    design = read_design(adata, course, **{name: params[name] for name in options if name in params})
     return replace(course, design=design)
 
 

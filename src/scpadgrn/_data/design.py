@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,18 @@ from anndata import AnnData
 
 from .._model.course import TimeCourse
 from .._model.design import Design
+from .._model.dynamics import Dynamics
+from .clones import read_clones
 from .columns import column, numeric_column
+from .couplings import read_couplings
 from .screen import control_labels, read_screen
+from .velocity import read_velocity
 
 MAX_CATEGORIES = 200
 OPTIONS = ("sample_key", "covariates", "weight_key", "perturbation_key", "control", "gene_symbols")
 """The parameters of a fit that `read_design` takes."""
+DYNAMICS = ("velocity_key", "clone_key", "coupling_scores")
+"""Those that only a refit needs."""
 
 
 def read_design(
@@ -27,11 +34,16 @@ def read_design(
     perturbation_key: str | None = None,
     control: str | Iterable[str] | None = None,
     gene_symbols: str | None = None,
+    velocity_key: str | None = None,
+    clone_key: str | None = None,
+    couplings: Any = None,
+    coupling_scores: np.ndarray | None = None,
 ) -> Design:
     """Only the course's cells are checked."""
     cells = np.concatenate(course.cells)
     names = [] if covariates is None else [covariates] if isinstance(covariates, str) else list(covariates)
     params = {"sample_key": sample_key, "covariates": names or None, "weight_key": weight_key}
+    params |= {"velocity_key": velocity_key, "clone_key": clone_key}
     if perturbation_key is not None:
         control = control_labels(control) or None
         params |= {"perturbation_key": perturbation_key, "control": control, "gene_symbols": gene_symbols}
@@ -43,10 +55,16 @@ def read_design(
         weights=None if weight_key is None else _weights(adata, course, weight_key),
         params={name: value for name, value in params.items() if value is not None},
     )
-    if perturbation_key is None:
-        return design
-    screen = read_screen(adata, replace(course, design=design), perturbation_key, control, gene_symbols)
-    return replace(design, screen=screen)
+    if perturbation_key is not None:
+        screen = read_screen(adata, replace(course, design=design), perturbation_key, control, gene_symbols)
+        design = replace(design, screen=screen)
+    dynamics = Dynamics(
+        velocity=None if velocity_key is None else read_velocity(adata, course, velocity_key),
+        clones=None if clone_key is None else read_clones(adata, course, clone_key),
+        plans=None if couplings is None else read_couplings(adata, course, couplings),
+        plan_scores=coupling_scores,
+    )
+    return replace(design, dynamics=dynamics)
 
 
 def read_samples(adata: AnnData, course: TimeCourse, key: str) -> np.ndarray:

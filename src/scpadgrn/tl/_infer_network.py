@@ -37,6 +37,9 @@ def infer_network(
     weight_key: str | None = None,
     perturbation_key: str | None = None,
     control: str | Iterable[str] | None = None,
+    velocity_key: str | None = None,
+    clone_key: str | None = None,
+    couplings: Any = None,
     prior: Edges | None = None,
     prior_mode: Literal["soft", "restrict"] = "soft",
     gene_symbols: str | None = None,
@@ -89,6 +92,14 @@ def infer_network(
         The column of `.obs` that names each cell's perturbed gene. See :doc:`/perturbations`.
     control
         Its label, or labels, for control cells.
+    velocity_key
+        A layer of velocities, from scVelo or metabolic labelling, with NaN for the genes that have none. For this and
+        the next two, see :doc:`/dynamics`.
+    clone_key
+        The column of `.obs` with each cell's lineage barcode, missing for the cells that have none.
+    couplings
+        Matrices of earlier × later cells, sparse or dense: a list with one for each interval, or a dict by pairs of
+        neighbouring times. Or a solved moscot `TemporalProblem`.
     prior
         Known edges: a table or a file, as :func:`scpadgrn.io.read_edges` takes them. Their signs are not used.
     prior_mode
@@ -153,6 +164,7 @@ def infer_network(
         )
     design: dict[str, Any] = {"sample_key": sample_key, "covariates": covariates, "weight_key": weight_key}
     design |= {"perturbation_key": perturbation_key, "control": control}
+    design |= {"velocity_key": velocity_key, "clone_key": clone_key, "couplings": couplings}
     if method == "paper" and (given := [name for name, value in design.items() if value is not None]):
         raise ValueError(f"method='paper' cannot use {given[0]}=. Leave it out, or use the default method.")
     adata, seed = writable(adata, copy), as_seed(rng)

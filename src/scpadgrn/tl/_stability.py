@@ -83,7 +83,7 @@ def stability(
     """
     check_count("n_resamples", n_resamples, least=2)
     adata, seed = writable(adata, copy), as_seed(rng)
-    course, fit = reread_course(adata, key), read_fit(adata, key)
+    course, fit = reread_course(adata, key, dynamics=True), read_fit(adata, key)
     fit, rule = fit.select(fit.genes.get_indexer(course.genes)), restored(read_entry(adata, key)["calls"])
     if fit.params["method"] != "paper" and fit.network.qvalue is None:
         raise ValueError(f"The fit under {key!r} is of version 0.1 and has no q-values. Refit with tl.infer_network.")

@@ -1,4 +1,4 @@
-"""Measurements that have a direction, unlike covariation: what a regulator's perturbation does to each gene."""
+"""Measurements that have a direction, unlike covariation: what a regulator does to each gene's level or velocity."""
 
 from dataclasses import dataclass
 from typing import Self

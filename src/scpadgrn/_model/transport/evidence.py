@@ -34,9 +34,10 @@ class Evidence:
         reverse = np.zeros(strength.shape)
         reverse[:n] = strength[:n].T
 
-        # Only the passage of time orients a pair, so that a course with no change leaves all directions open.
+        # Only the passage of time orients a pair, so a course with no change leaves it open, unless that was measured.
         per_error = settings.direction_slope / np.sqrt(1 / system.n_cells + settings.direction_error**2)
-        certainty = per_error * _change(regression)
+        orients = np.zeros(len(z), np.float32) if tests.reading is None else tests.reading.orients
+        certainty = per_error * np.maximum(_change(regression), np.maximum.outer(orients, orients[:n]))
         log_odds = certainty * (strength - reverse)
         log_odds[:n] += tests.log_ratio[:n] - tests.log_ratio[:n].T
         log_odds[n:] = np.inf

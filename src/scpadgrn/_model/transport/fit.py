@@ -35,6 +35,7 @@ def fit_transport(
     """`readers` work where the cells are; `pool` may be elsewhere."""
     sample, n_clusters = Sample.of(course, settings, readers), n_clusters or N_CLUSTERS
     study, programmes = Study.of(course, sample, prior, settings, readers), Programmes.of(sample)
+    study.measured.report()
     clusters = cluster_by_similarity(course, programmes.axes / units(course)[:, None], n_clusters)
 
     times = np.zeros(course.n_obs, int)
@@ -59,4 +60,4 @@ def fit_transport(
     drift = [network.matrix(t) @ mean for t, mean in enumerate(course.means[:-1])]
     intercept = np.diff(course.means, axis=0) - drift
     params = {"alpha": pipeline.alpha, "beta": pipeline.beta, "fdr": settings.rate, "n_clusters": n_clusters}
-    return Result(network, clusters, intercept, solution, blocks[0].tuning, params)
+    return Result(network, clusters, intercept, solution, blocks[0].tuning, params | study.measured.params)

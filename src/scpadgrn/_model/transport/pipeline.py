@@ -12,7 +12,9 @@ from ..._parallel import Map, inline
 from ..._solver.problem import Solution
 from ..prior import Prior
 from ..result import tuning_table
+from .coupling import Coupling
 from .coupling.gaussian import GaussianTransport
+from .coupling.informed import Informed
 from .evidence import Evidence
 from .intervals import Intervals
 from .moments import Moments
@@ -86,7 +88,9 @@ class Pipeline:
         """`moments` have a group for each time."""
         settings = self.settings
         system = System.of(shrink(standardise(moments), settings), tests, self.prior, settings)
-        coupling = GaussianTransport(system, settings, pool)
+        coupling: Coupling = GaussianTransport(system, settings, pool)
+        if tests.reading is not None:
+            coupling = Informed(coupling, tests.reading, system.n_cells)
         regression = Regression.of(system, coupling)
         pooled = Pooled.of(regression, coupling, self.alpha, settings, pool)
         evidence = Evidence.of(regression, pooled, tests, settings)

@@ -92,6 +92,14 @@ class Settings:
     max_ratio: float = 100.0
     """… up to this ratio, since an indirect effect can be as sure as a direct one."""
 
+    # Velocities, clones and given couplings: tuned on other seeds of the simulations of docs/dynamics.md
+    half_weight: float = 0.06
+    """A source has half its weight when its scores are the root of this times those of covariation."""
+    orienting_weight: float = 0.05
+    """Sources of this weight settle directions as well as a changing course does."""
+    likeness: float = 0.15
+    """The correlation of sisters' counts: a clone is worth 1 / this many cells at most. 0.1 to 0.3 do as well."""
+
     # Scores
     discord: float = 0.3
     """A score's factor where the effect's sign is opposite to that of the plain lagged covariance."""

@@ -1,6 +1,6 @@
 """What the fit and its resamples both start from: the corrected cells, and the tests of all pairs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -8,6 +8,8 @@ import numpy as np
 from ..._parallel import Map
 from ..course import TimeCourse
 from ..prior import Prior
+from .coupling.informed import Reading
+from .coupling.measured import Measured
 from .covariation import covariation
 from .directed import Directed
 from .discovery import Rates, allowed, linked_blocks
@@ -30,6 +32,8 @@ class Tests:
     """The log likelihood of an edge against none, by the directed tests alone."""
     perturbations: Perturbations | None
     """Among the block's genes."""
+    reading: Reading | None
+    """Of velocities, clones and given couplings."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class Study:
     directed: dict[str, Directed]
     """By the name of their source."""
     perturbations: Perturbations | None
+    measured: Measured
     settings: Settings
 
     @classmethod
@@ -54,7 +59,11 @@ class Study:
         directed = {}
         if (perturbations := Perturbations.of(course)) is not None:
             directed["screen"] = Directed.of(perturbations.scores(n) * mask, settings)
-        return cls(survey, mask, z, Rates.undirected(z, mask), directed, perturbations, settings)
+        measured = Measured.of(course, survey, z, settings, pool)
+        if (velocity := measured.sources.get("velocity")) is not None and not velocity.direction_only:
+            # With no signal it moves no score or direction, which the velocities do through the link.
+            directed["velocity"] = replace(Directed.of(velocity.test(z), settings), signal=np.zeros(n))
+        return cls(survey, mask, z, Rates.undirected(z, mask), directed, perturbations, measured, settings)
 
     def blocks(self) -> list[np.ndarray]:
         """The genes to link, regulators first."""
@@ -77,7 +86,8 @@ class Study:
             own *= cutoff / family.cutoff
             z = np.where(np.abs(own) > np.maximum(np.abs(z), cutoff), own, z)
         shifts = self.perturbations and self.perturbations.among(genes, self.directed["screen"], rng)
-        return Tests(z, cutoff, np.minimum(log_ratio, np.log(self.settings.max_ratio)), shifts)
+        reading = self.measured.among(genes, self.settings, rng)
+        return Tests(z, cutoff, np.minimum(log_ratio, np.log(self.settings.max_ratio)), shifts, reading)
 
     def qvalues(self, target: np.ndarray, source: np.ndarray) -> np.ndarray:
         """The least over the families of tests. Each holds its own false discovery rate, so together they do too."""

@@ -1,0 +1,57 @@
+"""From a layer of velocities to a reader of its cells."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from anndata import AnnData
+
+from .._log import logger
+from .._model.course import TimeCourse
+from .._model.sampling import spread
+from .matrix import Matrix, open_matrix
+
+SAMPLE_CELLS = 500
+SCVELO_LAYERS = ("Mu", "Ms", "unspliced", "spliced")
+EXPLAINED = 0.25
+"""Velocities came from scVelo's moments if those explain this share of the median gene's variance."""
+
+
+def read_velocity(adata: AnnData, course: TimeCourse, key: str) -> Callable[[np.ndarray], np.ndarray]:
+    """scVelo averages over neighbours, which mixes genes. So its velocities are traced back to each cell's counts."""
+    if not isinstance(key, str):
+        raise TypeError(f"velocity_key must be the name of a layer, not a {type(key).__name__}.")
+    layer, cells = _open(adata, course, key), spread(np.concatenate(course.cells), SAMPLE_CELLS)
+    sample = layer.take(cells)
+    if not np.isfinite(sample).any():
+        raise ValueError(
+            f"layers[{key!r}] is NaN for all of the {len(course.genes)} modelled genes. Compute velocities for them, "
+            "or model the genes that have one with mask_var=."
+        )
+    known = np.isfinite(sample).all(axis=0) & (sample != sample[0]).any(axis=0)
+    if not known.any() or not all(name in adata.layers for name in SCVELO_LAYERS):
+        return layer.take
+    moments = np.nan_to_num([_open(adata, course, name).take(cells)[:, known] for name in SCVELO_LAYERS[:2]])
+    if np.median(_explained(sample[:, known], moments)) < EXPLAINED:
+        return layer.take
+    logger.info("layers[%r] comes from averages over neighbours; using the counts behind it, for its genes.", key)
+    ratio, (unspliced, spliced) = np.full(len(known), np.nan, np.float32), moments.mean(axis=1)
+    ratio[known] = unspliced / np.maximum(spliced, 1e-12)
+    return partial(_unsmoothed, _open(adata, course, "unspliced"), _open(adata, course, "spliced"), ratio)
+
+
+def _open(adata: AnnData, course: TimeCourse, layer: str) -> Matrix:
+    columns, order = np.unique(adata.var_names.get_indexer(course.genes), return_inverse=True)
+    return open_matrix(adata, layer, np.sort(np.concatenate(course.cells)), columns).among(order)
+
+
+def _explained(velocity: np.ndarray, moments: np.ndarray) -> np.ndarray:
+    """Each gene's R² on its own moments."""
+    basis = np.linalg.qr(np.transpose(moments - moments.mean(axis=1, keepdims=True))).Q
+    centred = velocity - velocity.mean(axis=0, dtype=float)
+    return np.square(np.einsum("gck,cg->kg", basis, centred)).sum(axis=0) / np.square(centred).sum(axis=0)
+
+
+def _unsmoothed(unspliced: Matrix, spliced: Matrix, ratio: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """u − γ s, in which whatever scales both of a cell's counts cancels."""
+    return unspliced.take(cells) - ratio * spliced.take(cells)

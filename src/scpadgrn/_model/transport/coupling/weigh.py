@@ -1,0 +1,105 @@
+"""How much a measured coupling holds, judged by the pairs that covary within time points.
+
+Its scores m are set against the scores of covariation z, which are all that the Gaussian link knows. If m is κ z plus
+noise of spread σ, then m / κ is a second reading of z, whose worth grows with κ / σ.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ...sampling import spread
+
+CHANCE = 3.0
+"""A source gets no weight until it exceeds its own noise by this many standard errors."""
+COVARYING = 3.0
+"""Pairs with a smaller score of covariation show a source's noise."""
+MAX_NOISE = 1.5
+"""Scores that spread this much more than those of covariation come from averaged cells, which tie genes together."""
+MIN_REGULATORS = 10
+"""With fewer, a gene's median score may be that of an edge."""
+SAMPLE_PAIRS = 2**18
+
+
+@dataclass(frozen=True)
+class Source:
+    scores: np.ndarray
+    """Genes × regulators, with noise of spread 1 at most."""
+    known: np.ndarray
+    """A mask of the genes that were measured."""
+    slope: float
+    """κ / σ, or 0 if that may be chance."""
+    direction_only: bool = False
+
+    @classmethod
+    def of(cls, scores: np.ndarray, z: np.ndarray) -> Self:
+        """A gene whose scores are NaN gets those that z predicts, so that it neither gains nor loses."""
+        measured, scores, size = np.isfinite(scores) & (z != 0), _centred(scores), np.abs(z)
+        m, reference = (values[measured & (size > 2)].astype(float) for values in (scores, z))
+        slope, noise = m @ reference / (reference @ reference + 1e-30), _noise(scores, measured, size)
+        # Each pair of regulators stands twice, and its two scores may share their noise.
+        slope = float(slope * _beyond_chance(slope * np.sqrt(reference @ reference / 2) / noise))
+        return cls(np.where(measured, scores, slope * z) / noise, measured.any(axis=1), slope / noise)
+
+    @classmethod
+    def of_direction(cls, scores: np.ndarray, z: np.ndarray) -> Self:
+        """For a source that was computed from expression, or may have been, and so echoes z: only m − mᵀ is news.
+
+        κ comes from how far that exceeds its noise between each regulator and its closest partner.
+        """
+        n, rest = z.shape[1], len(z) - z.shape[1]
+        lead, size = (scores[:n] - scores[:n].T) / 2**0.5, np.abs(z[:n])
+        measured = np.isfinite(lead) & (size != 0)
+        lead = np.where(measured, lead, 0) / _noise(lead, measured, size)
+        closest = measured & (size > COVARYING) & (size == (size * measured).max(axis=1, keepdims=True))
+        closest = np.tril(closest | closest.T)
+        excess = max(0.0, np.sum(lead[closest] ** 2 - 1, dtype=float))
+        slope = np.sqrt(excess / (2 * np.sum(size[closest] ** 2, dtype=float) + 1e-30))
+        slope = float(slope * _beyond_chance(excess / np.sqrt(2 * max(1, closest.sum()))))
+        return cls(np.pad(lead / 2**0.5, ((0, rest), (0, 0))), np.pad(measured.any(axis=1), (0, rest)), slope, True)
+
+    @classmethod
+    def of_cells(cls, scores: np.ndarray, z: np.ndarray) -> Self:
+        """For scores that take each cell as independent. Unless they bear that out, they give direction only."""
+        source, measured, size = cls.of(scores, z), np.isfinite(scores) & (z != 0), np.abs(z)
+        averaged = _noise(_centred(scores), measured, size) > MAX_NOISE * _noise(z, measured, size)
+        return source if source.slope and not averaged else cls.of_direction(scores, z)
+
+    def test(self, z: np.ndarray) -> np.ndarray:
+        """Its scores and those of covariation as one directed test, and 0 for a gene that was not measured."""
+        measured = self.known[:, None] & (z != 0)
+        share = 2 * min(self.slope, 1)  # κ is the mean over both directions, of which one has no signal
+        both, size = (z + share * self.scores) / float(np.hypot(1, share)) * measured, np.abs(z)
+        return both / max(1, _noise(both, measured, size) / _noise(z, measured, size))
+
+    def among(self, genes: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
+        """A block's scores. `rng` adds a new draw of their noise."""
+        n = np.count_nonzero(genes < self.scores.shape[1])
+        scores = self.scores[np.ix_(genes, genes[:n])]
+        if rng is None:
+            return scores
+        noise = rng.standard_normal(scores.shape, np.float32)
+        if self.direction_only:
+            noise[:n] = (noise[:n] - noise[:n].T) / 2
+        return scores + noise * (scores != 0) * self.known[genes, None]
+
+
+def _centred(scores: np.ndarray) -> np.ndarray:
+    """Taking out the cells' overall level shifts all of a gene's scores alike. Undo that, where it exceeds chance."""
+    if scores.shape[1] < MIN_REGULATORS:
+        return scores
+    probed = np.nan_to_num(scores[:, spread(np.arange(scores.shape[1]), 200)])
+    medians, chance = np.median(probed, axis=1, keepdims=True), np.pi / 2 / probed.shape[1] * probed.any(axis=1).mean()
+    return scores - medians * float(1 - chance / max(np.mean(medians**2), chance, 1e-30))
+
+
+def _noise(scores: np.ndarray, measured: np.ndarray, size: np.ndarray) -> float:
+    """The spread of the scores whose covariation has a small `size`: 1 at least, and near 1 if they are few."""
+    rows = spread(np.flatnonzero(measured.any(axis=1)), 1 + SAMPLE_PAIRS // scores.shape[1])
+    quiet, usual = scores[rows][measured[rows] & (size[rows] < COVARYING)], 0.6745
+    return max(1.0, float(np.median(np.append(np.abs(quiet), np.full(20, usual)))) / usual)
+
+
+def _beyond_chance(score: float) -> float:
+    return 1 - (CHANCE / max(score, CHANCE)) ** 2
