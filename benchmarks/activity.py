@@ -26,6 +26,11 @@ SETTINGS = {
 }
 
 
+def ulm(x, net):
+    """decoupler refuses a network without edges."""
+    return dc.mt.ulm(x, net, tmin=1)[0] if len(net) else x[[]]
+
+
 def against_proteins(seed, **setting):
     """Mean correlation with the true protein. A regulator for which a method has no value counts as 0."""
     adata = spg.datasets.simulate_cells(proteins=True, rng=seed, **setting)
@@ -35,8 +40,8 @@ def against_proteins(seed, **setting):
         "activity": spg.tl.regulator_activity(adata, copy=True).obsm["dgrn_activity"],
         "targets alone": spg.tl.regulator_activity(adata, own_transcript=False, copy=True).obsm["dgrn_activity"],
         "n_targets=0": spg.tl.regulator_activity(adata, n_targets=0, copy=True).obsm["dgrn_activity"],
-        "ULM, called": dc.mt.ulm(x, spg.get.regulons(adata), tmin=1)[0],
-        "ULM, extended": dc.mt.ulm(x, spg.get.regulons(adata, extended=True), tmin=1)[0],
+        "ULM, called": ulm(x, spg.get.regulons(adata)),
+        "ULM, extended": ulm(x, spg.get.regulons(adata, extended=True)),
         "transcript": x,
     }
     views = {"all cells": lambda v: v, "within times": lambda v: v - v.groupby(time).transform("mean")}

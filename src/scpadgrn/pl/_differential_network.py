@@ -67,7 +67,7 @@ def differential_network(
     if change is not None and change not in TITLES:
         raise ValueError(f"`change` must be one of {', '.join(map(repr, TITLES))}, not {change!r}.")
     table = get.differential_network(adata, key=key)
-    kind = change or next((name for name in TITLES if (table["change"] == name).any()), "exclusive")
+    kind: str = change or next((name for name in TITLES if (table["change"] == name).any()), "exclusive")
     edges, given = table[table["change"] == kind], table.attrs["genes"]
     if edges.empty:
         return style.say(style.panel(ax, 5, 2), f"No {TITLES[change].lower()}" if change else "No edge changes")
