@@ -64,12 +64,12 @@ def test_calling_again_loses_nothing(fitted, stack, caplog):
 
 
 def test_a_rate_calls_the_pairs_up_to_that_qvalue():
-    adata = spg.datasets.simulate_cells()
+    adata = spg.datasets.simulate_cells(n_cells=40)
     spg.tl.infer_network(adata, "time")
     before, scored = spg.get.edges(adata), spg.get.edges(adata, pooled=True, called=False)
     assert adata.uns["dgrn"]["calls"]["fdr"] == adata.uns["dgrn"]["params"]["fdr"]
     sizes = []
-    for fdr in (1e-12, 0.3):
+    for fdr in (0.01, 0.3):
         spg.tl.call_edges(adata, fdr=fdr)
         found = spg.get.edges(adata, pooled=True)
         assert_frame_equal(found, scored[scored["qvalue"] <= fdr].drop(columns="called").reset_index(drop=True))
