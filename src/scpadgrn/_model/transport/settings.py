@@ -23,10 +23,10 @@ class Settings:
     # Hidden factors
     max_factors: int = 30
     """Not tuned: a limit on the cost."""
-    breadth: float = 0.55
+    breadth: float = 0.59
     """One of m equal factors is hidden if it sets the signs of the correlations among this share of the genes, over √m.
     Gaussian loadings reach 0.7."""
-    max_breadth: float = 0.25
+    max_breadth: float = 0.27
     """The most that this share can be."""
     trend_breadth: float = 0.3
     """What is added to it for a factor along which the course itself moves. Also tuned on the real sets."""

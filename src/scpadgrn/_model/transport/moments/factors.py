@@ -7,7 +7,7 @@ import numpy as np
 
 from ..settings import Settings
 from .components import Sample, components, loadings, spreads
-from .hubs import able_share, are_broad, hidden_directions, hub_directions
+from .hubs import are_broad, hidden_directions, hub_directions, usual_sizes
 
 MIN_UNIQUENESS = 0.2
 """The least share of a gene's variance that is its own. Without a floor, one gene can become a factor."""
@@ -41,8 +41,8 @@ class Factors:
             hubs = hub_directions(found * share[:, None], n_regulators, settings)
             level = level - scores @ hubs @ (found.T @ share)
             trends = sample.means.T / noise[:, None]
-            able = able_share(found[varies], residuals[:, varies])
-            hidden, rotation = hidden_directions(found[varies], trends[varies], hubs, able, len(residuals), settings)
+            usual = usual_sizes(found[varies], residuals[:, varies])
+            hidden, rotation = hidden_directions(found[varies], trends[varies], hubs, usual, len(residuals), settings)
             hidden *= are_broad(found[varies] @ rotation, varies[:n_regulators].sum(), settings)
             order = np.argsort(-hidden, kind="stable")[: np.count_nonzero(hidden)]
             scores, hidden = scores @ rotation[:, order], hidden[order]

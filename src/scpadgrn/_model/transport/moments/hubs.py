@@ -14,6 +14,8 @@ from ..settings import Settings
 MAX_GENES = 1000
 """The pairs of this many genes stand for all."""
 N_STEPS = 40
+CORNER = 0.35
+"""In standard errors: a smaller correlation has less than a full say by its sign."""
 HUB_BREADTH = 2.0
 """A breadth that no factor reaches."""
 EXPLAINED = (0.4, 0.72, 0.82), (0, 0.08, 1)
@@ -33,15 +35,20 @@ def hub_directions(correlations: np.ndarray, n_regulators: int, settings: Settin
 
 
 def hidden_directions(
-    loadings: np.ndarray, trends: np.ndarray, hubs: np.ndarray, able: float, n_cells: int, settings: Settings
+    loadings: np.ndarray, trends: np.ndarray, hubs: np.ndarray, usual: np.ndarray, n_cells: int, settings: Settings
 ) -> tuple[np.ndarray, np.ndarray]:
     """From 0 to 1, how hidden each of some orthogonal directions is, and those directions in columns.
 
     The correlations R = loadings × loadingsᵀ are split as in robust PCA (Candès et al. 2011): the hidden part H ⪰ 0
     minimises Σ Huber(R − H) + genes × trace(B H). A factor joins H if it sets the signs of the correlations among a
     larger share of the genes than its breadth B, which is greater along `hubs` and along the genes × times `trends`.
-    Only the share of the genes that is `able` to show a factor counts.
+    Shallow genes follow every factor less closely, and must not make a broad one look narrow: loadings are evened out
+    by their `usual` size, and genes that can show no factor do not count.
     """
+    scale = (usual**2 + 0.2 * np.mean(usual**2)) ** -0.5
+    scale *= np.linalg.norm(usual) / np.linalg.norm(usual * scale)
+    able = np.mean(usual * scale) ** 2 / np.mean(usual**2)
+    loadings, trends = loadings * scale[:, None], trends * scale[:, None]
     genes = spread(np.argsort(np.square(loadings).sum(axis=1), kind="stable"), MAX_GENES)
     loadings, trends = loadings[genes], trends[genes]
     basis, sizes, rotation = np.linalg.svd(loadings, full_matrices=False)
@@ -50,18 +57,19 @@ def hidden_directions(
     breadth = min(settings.max_breadth, settings.breadth / np.sqrt(n_factors)) * np.eye(len(sizes))
     along = shared @ np.linalg.solve(trends.T @ trends + trends.shape[1] * np.eye(trends.shape[1]), shared.T)
     breadth += settings.trend_breadth * along + HUB_BREADTH * rotation @ hubs @ rotation.T
-    hidden = _broad_part(basis, np.diag(sizes**2), able * len(genes) * breadth, 0.5 / n_cells**0.5)
+    hidden = _broad_part(basis, np.diag(sizes**2), able * len(genes) * breadth, CORNER / n_cells**0.5)
     shares, directions = np.linalg.eigh(hidden / np.outer(sizes, sizes))
     return np.interp(shares, (0.3, 0.8), (0, 1)), rotation.T @ directions  # the penalty shrinks the shares
 
 
-def able_share(loadings: np.ndarray, residuals: np.ndarray) -> float:
-    """The effective share of the genes that can show a factor. Shallow ones, known by their skewness, show none."""
+def usual_sizes(loadings: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+    """For each gene, the mean size of the loadings of genes as shallow as it is, which their skewness tells."""
     squares = residuals * residuals
     skewness = np.einsum("ij,ij->j", squares, residuals) / squares.sum(axis=0) ** 1.5
-    sizes = np.linalg.norm(loadings, axis=1)[np.argsort(skewness, kind="stable")]
-    usual = gaussian_filter1d(sizes, 2 + len(sizes) / 20)
-    return float(usual.mean() ** 2 / np.square(usual).mean())
+    order = np.argsort(skewness, kind="stable")
+    usual = np.empty(len(order), np.float32)
+    usual[order] = gaussian_filter1d(np.linalg.norm(loadings, axis=1)[order], 2 + len(order) / 20)
+    return usual
 
 
 def are_broad(loadings: np.ndarray, n_regulators: int, settings: Settings) -> np.ndarray:
