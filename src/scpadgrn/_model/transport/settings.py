@@ -97,6 +97,8 @@ class Settings:
     """A source has half its weight when its scores are the root of this times those of covariation."""
     orienting_weight: float = 0.05
     """Sources of this weight settle directions as well as a changing course does."""
+    chance_regulators: float = 10.0
+    """They move a pair only if it stands out as far as this many of a target's regulators do by chance."""
     likeness: float = 0.15
     """The correlation of sisters' counts: a clone is worth 1 / this many cells at most. 0.1 to 0.3 do as well."""
 

@@ -77,7 +77,7 @@ class Study:
         regulators = genes[genes < self.z.shape[1]]
         block, cutoff = np.ix_(genes, regulators), self.rates.cutoff(self.settings.rate)
         z = self.z[block] + change * self.allowed[block]
-        log_ratio = np.zeros(z.shape, np.float32)
+        log_ratio, reading = np.zeros(z.shape, np.float32), self.measured.among(genes, z, self.settings, rng)
         for family in self.directed.values():
             own = family.z[block]
             if rng is not None:
@@ -86,7 +86,6 @@ class Study:
             own *= cutoff / family.cutoff
             z = np.where(np.abs(own) > np.maximum(np.abs(z), cutoff), own, z)
         shifts = self.perturbations and self.perturbations.among(genes, self.directed["screen"], rng)
-        reading = self.measured.among(genes, self.settings, rng)
         return Tests(z, cutoff, np.minimum(log_ratio, np.log(self.settings.max_ratio)), shifts, reading)
 
     def qvalues(self, target: np.ndarray, source: np.ndarray) -> np.ndarray:

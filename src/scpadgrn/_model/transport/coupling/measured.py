@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy import special
 
 from ...._log import logger
 from ...._parallel import Map
@@ -53,11 +54,17 @@ class Measured:
             else:
                 logger.warning("The %s source gets no weight: it shows no more than chance and the link do.", name)
 
-    def among(self, genes: np.ndarray, settings: Settings, rng: np.random.Generator | None) -> Reading | None:
-        """For a block. `rng` draws a resample's sampling error."""
+    def among(
+        self, genes: np.ndarray, z: np.ndarray, settings: Settings, rng: np.random.Generator | None
+    ) -> Reading | None:
+        """For a block, whose scores of covariation are `z`. `rng` draws a resample's sampling error."""
         used = [(self.sources[name], weight) for name, weight in self.weights.items() if weight]
         if not used:
             return None
         scores = np.sum([weight / source.slope * source.among(genes, rng) for source, weight in used], axis=0)
+        # Among many regulators most pairs add only noise, which would fill the network with small weights.
+        noise = float(np.linalg.norm([1, *(weight / source.slope for source, weight in used)]))
+        least = float(-special.ndtri(min(1, settings.chance_regulators / z.shape[1]) / 2))
+        scores *= special.expit(4 * (np.maximum(np.abs(z + scores) / noise, np.abs(z)) - least)) if least else 1
         held = sum(weight * source.known[genes] for source, weight in used)
         return Reading(scores, np.minimum(1, held / settings.orienting_weight))
