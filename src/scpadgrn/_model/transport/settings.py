@@ -32,6 +32,10 @@ class Settings:
     """What is added to it for a factor along which the course itself moves. Also tuned on the real sets."""
     lead: tuple[float, float] = (2.0, 3.0)
     """A regulator becomes a factor's cause between these multiples of the third best gene's signal-to-noise ratio."""
+    sparsity: tuple[float, float] = (0.6, 0.7)
+    """Between these, a regulon's mean |loading| / RMS loading turns into that of Gaussian loadings, which is 0.8."""
+    regulon_breadth: float = 0.2
+    """What is added to the breadth for a regulon."""
     min_support: float = 20.0
     """A factor with fewer genes than this may be a chain of edges. One sign throughout counts threefold."""
     min_level_genes: int = 10

@@ -42,7 +42,9 @@ class Factors:
             level = level - scores @ hubs @ (found.T @ share)
             trends = sample.means.T / noise[:, None]
             usual = usual_sizes(found[varies], residuals[:, varies])
-            hidden, rotation = hidden_directions(found[varies], trends[varies], hubs, usual, len(residuals), settings)
+            hidden, rotation = hidden_directions(
+                found[varies], trends[varies], hubs, usual, varies[:n_regulators].sum(), len(residuals), settings
+            )
             hidden *= are_broad(found[varies] @ rotation, varies[:n_regulators].sum(), settings)
             order = np.argsort(-hidden, kind="stable")[: np.count_nonzero(hidden)]
             scores, hidden = scores @ rotation[:, order], hidden[order]

@@ -13,6 +13,8 @@ from ..settings import Settings
 
 MAX_GENES = 1000
 """The pairs of this many genes stand for all."""
+MAX_STARTS = 100
+"""The regulators, with the largest loadings, from which to look for regulons."""
 N_STEPS = 40
 CORNER = 0.35
 """In standard errors: a smaller correlation has less than a full say by its sign."""
@@ -30,12 +32,17 @@ def hub_directions(correlations: np.ndarray, n_regulators: int, settings: Settin
     lead = signal[:n_regulators] / (np.partition(signal, -3)[-3] + 1e-12)
     grade = np.interp(lead, settings.lead, (0, 1)) * np.interp(explained[:n_regulators], *EXPLAINED)
     directions = correlations[:n_regulators] / np.sqrt(explained[:n_regulators, None] + 1e-12)
-    values, vectors = np.linalg.eigh((directions.T * grade) @ directions)
-    return (vectors * np.minimum(values, 1)) @ vectors.T
+    return _projection(directions, grade)
 
 
 def hidden_directions(
-    loadings: np.ndarray, trends: np.ndarray, hubs: np.ndarray, usual: np.ndarray, n_cells: int, settings: Settings
+    loadings: np.ndarray,
+    trends: np.ndarray,
+    hubs: np.ndarray,
+    usual: np.ndarray,
+    n_regulators: int,
+    n_cells: int,
+    settings: Settings,
 ) -> tuple[np.ndarray, np.ndarray]:
     """From 0 to 1, how hidden each of some orthogonal directions is, and those directions in columns.
 
@@ -50,13 +57,14 @@ def hidden_directions(
     able = np.mean(usual * scale) ** 2 / np.mean(usual**2)
     loadings, trends = loadings * scale[:, None], trends * scale[:, None]
     genes = spread(np.argsort(np.square(loadings).sum(axis=1), kind="stable"), MAX_GENES)
-    loadings, trends = loadings[genes], trends[genes]
+    regulators, loadings, trends = loadings[:n_regulators], loadings[genes], trends[genes]
     basis, sizes, rotation = np.linalg.svd(loadings, full_matrices=False)
 
     n_factors, shared = sizes.sum() ** 2 / (sizes @ sizes), basis.T @ trends
     breadth = min(settings.max_breadth, settings.breadth / np.sqrt(n_factors)) * np.eye(len(sizes))
     along = shared @ np.linalg.solve(trends.T @ trends + trends.shape[1] * np.eye(trends.shape[1]), shared.T)
     breadth += settings.trend_breadth * along + HUB_BREADTH * rotation @ hubs @ rotation.T
+    breadth += settings.regulon_breadth * _regulons(basis, regulators @ rotation.T / sizes, sizes, settings)
     hidden = _broad_part(basis, np.diag(sizes**2), able * len(genes) * breadth, CORNER / n_cells**0.5)
     shares, directions = np.linalg.eigh(hidden / np.outer(sizes, sizes))
     return np.interp(shares, (0.3, 0.8), (0, 1)), rotation.T @ directions  # the penalty shrinks the shares
@@ -81,6 +89,36 @@ def are_broad(loadings: np.ndarray, n_regulators: int, settings: Settings) -> np
     return np.interp(support, (1, 1.2), (0, 1)) * np.maximum(
         one_sign, np.interp(density * n_regulators, (3, 5), (0, 1))
     )
+
+
+def _regulons(basis: np.ndarray, regulators: np.ndarray, sizes: np.ndarray, settings: Settings) -> np.ndarray:
+    """A graded projection on the directions that leave most genes alone, by projection pursuit from each regulator.
+
+    `basis` and `regulators` are whitened loadings. Each step moves towards a smaller mean |loading|.
+    """
+    damping = sizes / np.sqrt(sizes**2 + 0.1 * np.mean(sizes**2))  # the weakest components are mostly noise
+    points, starts = basis * damping, regulators * damping
+    points /= np.sqrt(np.linalg.norm(points, axis=1, keepdims=True) + 1e-12)
+    directions = starts[np.argsort(-np.linalg.norm(starts, axis=1), kind="stable")[:MAX_STARTS]].T
+    regress = np.linalg.pinv(points)
+    for _ in range(8):
+        found = points @ directions
+        found /= np.sqrt(np.square(found).mean(axis=0)) + 1e-12
+        directions = regress @ (found - 0.87 * np.tanh(1.5 * found))
+    found = points @ directions
+    grade = np.interp(
+        np.abs(found).mean(axis=0) / np.sqrt(np.square(found).mean(axis=0) + 1e-24), settings.sparsity, (1, 0)
+    )
+    directions *= damping[:, None]
+    return _projection(directions.T / (np.linalg.norm(directions, axis=0)[:, None] + 1e-12), grade)
+
+
+def _projection(directions: np.ndarray, grade: np.ndarray) -> np.ndarray:
+    """On unit rows, each to the degree of its grade, and to no greater degree however many coincide."""
+    directions, grade = directions[grade > 0], grade[grade > 0]
+    overlap = ((directions @ directions.T) ** 4).sum(axis=1)
+    values, vectors = np.linalg.eigh((directions.T * (grade / np.maximum(overlap, 1))) @ directions)
+    return (vectors * np.minimum(values, 1)) @ vectors.T
 
 
 def _broad_part(basis: np.ndarray, whole: np.ndarray, penalty: np.ndarray, corner: float) -> np.ndarray:
