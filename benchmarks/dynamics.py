@@ -29,7 +29,7 @@ COURSES = {
     "20 regulators": {"n_regulators": 20},
     "unwired": {"wired": False, "artefacts": True},
 }
-SEEDS = range(10, 14)
+SEEDS = range(10, 13)
 
 
 def with_scvelo(adata):
@@ -59,6 +59,7 @@ def sources(adata):
     order, real = np.random.default_rng(0).permutation(adata.n_obs), with_scvelo(adata)
     adata.layers["shuffled"], adata.obs["shuffled"] = adata.layers["velocity"][order], adata.obs["clone"].array[order]
     adata.layers["smoothed"] = real.layers["velocity"]
+    adata.layers["Mu alone"] = real.layers["Mu"]
     real.obs["day"] = real.obs["time"].astype("category")
     problem = TemporalProblem(real).prepare("day", joint_attr="X_pca").solve(epsilon=0.05, tau_a=0.95)
     return {
@@ -67,6 +68,7 @@ def sources(adata):
         "scVelo, deterministic": (real, {"velocity_key": "velocity"}),
         "scVelo, dynamical": (real, {"velocity_key": "dynamical"}),
         "scVelo, its layer alone": (adata, {"velocity_key": "smoothed"}),
+        "smoothed unspliced counts": (adata, {"velocity_key": "Mu alone"}),
         "clones": (adata, {"clone_key": "clone"}),
         "velocity and clones": (adata, {"velocity_key": "velocity", "clone_key": "clone"}),
         "couplings from clones": (adata, {"couplings": clone_matrices(adata)}),

@@ -1,6 +1,7 @@
 """Velocities, clones, given couplings and weights, against simulated truths."""
 
 import tracemalloc
+from dataclasses import replace
 from functools import cache
 
 import anndata as ad
@@ -13,6 +14,14 @@ from sklearn.metrics import average_precision_score
 from sklearn.neighbors import kneighbors_graph
 
 import scpadgrn as spg
+from scpadgrn._data.course import read_course
+from scpadgrn._data.design import read_design
+from scpadgrn._model.transport.coupling.clones import clone_scores
+from scpadgrn._model.transport.coupling.velocity import velocity_scores
+from scpadgrn._model.transport.moments.components import Sample
+from scpadgrn._model.transport.settings import DEFAULTS
+from scpadgrn._model.transport.study import Study
+from scpadgrn._parallel import inline
 
 VELOCITY, CLONES = {"velocity_key": "velocity"}, {"clone_key": "clone"}
 
@@ -125,6 +134,37 @@ def test_an_unwired_twin_gains_no_calls(case):
     options = CLONES if case == "clones" else {"couplings": sinkhorn(adata)} if case == "transport" else VELOCITY
     design = {"sample_key": "sample", "covariates": ["S_score", "G2M_score"]}
     assert fit(adata, **options, **design)["called"].sum() <= fit(adata, **design)["called"].sum() + 2
+
+
+@pytest.mark.parametrize("layer", ["velocity", "unspliced"])
+def test_smoothing_ties_no_independent_gene_to_a_network(layer):
+    options = {"n_genes": 100, "mean_count": 0.4}
+    adata = ad.concat(
+        [simulated(artefacts=True, **options), simulated(wired=False, rng=9, **options)],
+        axis=1,
+        index_unique="-",
+        merge="first",
+    )
+    adata.layers["velocity"] = neighbours(adata) @ adata.layers[layer]
+    called = fit(adata, sample_key="sample", **VELOCITY)["called"]
+    assert called[:100, :100].sum() >= max(10, called.sum() - 3)
+
+
+@pytest.mark.parametrize("source", ["velocity", "clone"])
+def test_scores_are_standard_normal_without_edges(source):
+    adata = simulated(n_genes=150, mean_count=0.5, wired=False, artefacts=("depth", "batches"), barcoded=0.7)
+    course = read_course(adata, "time")
+    course = replace(course, design=read_design(adata, course, sample_key="sample", **options_for(adata, source)))
+    survey, given = (
+        Study.of(course, Sample.of(course, DEFAULTS, inline), None, DEFAULTS, inline).survey,
+        course.design.dynamics,
+    )
+    if source == "clone":
+        scores = clone_scores(course, survey, given.clones, DEFAULTS, inline)
+    else:
+        scores = velocity_scores(course, survey, given.velocity, DEFAULTS, inline)[0]
+    assert 0.85 < scores.std() < 1.05
+    assert np.mean(np.abs(scores) > 3.29) < 0.002
 
 
 def test_huge_clones_and_what_they_share_are_no_evidence():

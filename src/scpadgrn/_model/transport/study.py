@@ -1,6 +1,6 @@
 """What the fit and its resamples both start from: the corrected cells, and the tests of all pairs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -60,9 +60,8 @@ class Study:
         if (perturbations := Perturbations.of(course)) is not None:
             directed["screen"] = Directed.of(perturbations.scores(n) * mask, settings)
         measured = Measured.of(course, survey, z, settings, pool)
-        if (velocity := measured.sources.get("velocity")) is not None and not velocity.direction_only:
-            # With no signal it moves no score or direction, which the velocities do through the link.
-            directed["velocity"] = replace(Directed.of(velocity.test(z), settings), signal=np.zeros(n))
+        if measured.test is not None:
+            directed["velocity"] = Directed.of(measured.test, settings)
         return cls(survey, mask, z, Rates.undirected(z, mask), directed, perturbations, measured, settings)
 
     def blocks(self) -> list[np.ndarray]:

@@ -25,21 +25,26 @@ class Measured:
     sources: dict[str, Source]
     weights: dict[str, float]
     """From 0 to 1, and under 1 in all."""
+    test: np.ndarray | None
+    """Genes × regulators: the velocities' scores, if they may call edges. Clones share too much else for that."""
     plan_scores: np.ndarray | None
 
     @classmethod
     def of(cls, course: TimeCourse, survey: Survey, z: np.ndarray, settings: Settings, pool: Map) -> Self:
         """`z` are the scores of covariation."""
-        given, sources = course.design.dynamics, {}
+        given, sources, test = course.design.dynamics, {}, None
         if given.velocity is not None:
-            sources["velocity"] = Source.of_cells(velocity_scores(course, survey, given.velocity, settings, pool), z)
+            scores, independent = velocity_scores(course, survey, given.velocity, settings, pool)
+            source = sources["velocity"] = Source.of_cells(scores, z)
+            if independent and not source.direction_only:
+                test = source.scores * source.known[:, None]
         if given.clones is not None:
             sources["clone"] = Source.of(clone_scores(course, survey, given.clones, settings, pool), z)
         found = given.plan_scores if given.plans is None else plan_scores(course, survey, given.plans, settings, pool)
         if found is not None:
             sources["coupling"] = Source.of_direction(found, z)
         total = settings.half_weight + sum(source.slope**2 for source in sources.values())
-        return cls(sources, {name: float(source.slope**2 / total) for name, source in sources.items()}, found)
+        return cls(sources, {name: float(source.slope**2 / total) for name, source in sources.items()}, test, found)
 
     @property
     def params(self) -> dict:

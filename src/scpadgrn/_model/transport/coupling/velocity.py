@@ -13,34 +13,40 @@ import numpy as np
 
 from ...._parallel import Map
 from ...course import TimeCourse
+from ...sampling import spread
 from ..covariation import normal_score
 from ..moments.residuals import Batch
 from ..moments.survey import Survey
 from ..settings import Settings
 from .scores import corrected, standard
 
+PROBED_GENES = 100
+MAX_LIKENESS = 1.25
+"""Velocities of separate cells correlate between genes about as by chance, and those of averaged cells far more."""
+
 
 def velocity_scores(
     course: TimeCourse, survey: Survey, velocity: Callable[[np.ndarray], np.ndarray], settings: Settings, pool: Map
-) -> np.ndarray:
-    """Genes × regulators."""
+) -> tuple[np.ndarray, bool]:
+    """Genes × regulators, and whether each cell seems to have been measured on its own."""
     products, n = np.zeros_like(survey.products), survey.products.shape[1]
-    cumulants = []
+    cumulants, likeness = [], []
     read = partial(_read, course, survey, velocity, settings)
-    for genes, more, powers in pool(read, [summary.batch for summary in survey.summaries]):
+    for genes, more, powers, alike in pool(read, [summary.batch for summary in survey.summaries]):
         products[genes] += more
         cumulants.append(powers)
+        likeness += alike
     (second, third), (own_second, own_third) = np.array(cumulants, np.float32).transpose(1, 2, 0, 3)
     variances = second.T @ own_second[:, :n]
     skew = third.T @ own_third[:, :n] / np.maximum(variances, 1e-12) ** 1.5
     variances *= 1 + settings.model_error**2 * survey.n_cells
-    return normal_score(standard(products, variances), skew)
+    return normal_score(standard(products, variances), skew), bool(likeness and np.mean(likeness) < MAX_LIKENESS)
 
 
 def _read(
     course: TimeCourse, survey: Survey, velocity: Callable[[np.ndarray], np.ndarray], settings: Settings, batch: Batch
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The genes with a velocity, their sums of products, and each side's cumulants."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[float]]:
+    """The genes with a velocity, their sums of products, each side's cumulants, and the genes' likeness."""
     found, n = corrected(course, survey.factors, settings, batch), survey.products.shape[1]
     genes, change = _standardised(velocity(batch.cells), settings)
     change *= found.root[:, None]
@@ -53,7 +59,15 @@ def _read(
     share, powers = batch.count / len(change), np.zeros((2, 2, len(course.genes)))
     powers[0][:, genes], powers[1] = replace(found, values=change, effects=change[:0]).sums(), found.sums()
     powers[1] *= np.array([[share / max(len(change) * found.freedom - 1, 1)], [share / len(change)]])
-    return genes, share * (change.T @ found.values[:, :n]), powers
+    return genes, share * (change.T @ found.values[:, :n]), powers, _likeness(change, batch.count * found.freedom)
+
+
+def _likeness(change: np.ndarray, n_cells: float) -> list[float]:
+    """The root mean square of the correlations between genes, over that of chance. Empty with under two genes."""
+    probed = change[:, spread(np.flatnonzero(change.any(axis=0)), PROBED_GENES)]
+    probed /= np.sqrt(_dot(probed, probed))
+    correlations = (probed.T @ probed)[np.triu_indices(probed.shape[1], 1)]
+    return [np.sqrt(n_cells * np.mean(correlations**2))] if correlations.size else []
 
 
 def _standardised(values: np.ndarray, settings: Settings) -> tuple[np.ndarray, np.ndarray]:

@@ -66,13 +66,6 @@ class Source:
         averaged = _noise(_centred(scores), measured, size) > MAX_NOISE * _noise(z, measured, size)
         return source if source.slope and not averaged else cls.of_direction(scores, z)
 
-    def test(self, z: np.ndarray) -> np.ndarray:
-        """Its scores and those of covariation as one directed test, and 0 for a gene that was not measured."""
-        measured = self.known[:, None] & (z != 0)
-        share = 2 * min(self.slope, 1)  # κ is the mean over both directions, of which one has no signal
-        both, size = (z + share * self.scores) / float(np.hypot(1, share)) * measured, np.abs(z)
-        return both / max(1, _noise(both, measured, size) / _noise(z, measured, size))
-
     def among(self, genes: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
         """A block's scores. `rng` adds a new draw of their noise."""
         n = np.count_nonzero(genes < self.scores.shape[1])
