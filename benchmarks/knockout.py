@@ -1,24 +1,25 @@
-"""Score `tl.knockout` against true knock-outs from `simulate_cells`, beside predictions from co-expression.
+"""Score `tl.knockout` against true knock-outs, simulated and real, beside simple baselines.
 
-    python benchmarks/knockout.py [--networks N]
+    python benchmarks/knockout.py [simulated] [screens] [--networks N] [--first SEED] [--real FOLDER]
 
-In each network the first ten genes are knocked out in turn. The truth is the change in each other gene's mean at each
-later time, between the same cells with and without the knock-out. Methods see only the cells without it.
+docs/knockout.md describes each table, and the files that FOLDER holds.
 """
 
 import argparse
 import logging
-from dataclasses import replace
+from pathlib import Path
 
+import anndata as ad
 import numpy as np
 import pandas as pd
-from scipy.stats import spearmanr
+from scipy.stats import rankdata, spearmanr
 
 import scpadgrn as spg
-from scpadgrn._data.store import read_fit
-from scpadgrn._model.analysis.knockout import Dynamics, hold_together
 
 N_HELD = 10
+DROPLETS = {"n_genes": 200, "n_regulators": 30, "n_cells": 1000, "mean_count": 2, "artefacts": True, "proteins": True}
+DESIGN = {"regulators": "regulator", "sample_key": "sample", "covariates": ["S_score", "G2M_score"]}
+LABELS = {"perturbation_key": "perturbation", "control": "control"}
 # Each setting has the options of the simulator, and those of the fit.
 SETTINGS = {
     "10 genes": ({"n_genes": 10}, {}),
@@ -27,6 +28,7 @@ SETTINGS = {
     "100 genes, 20 regulators, not given": ({"n_genes": 100, "n_regulators": 20}, {}),
     "100 genes, 20 regulators, given": ({"n_genes": 100, "n_regulators": 20}, {"regulators": "regulator"}),
     "500 genes, 50 regulators, given": ({"n_genes": 500, "n_regulators": 50}, {"regulators": "regulator"}),
+    "1,000 genes": ({"n_genes": 1000}, {}),
     "50 cells a time": ({"n_cells": 50}, {}),
     "1,000 cells a time": ({"n_cells": 1000}, {}),
     "Branching": ({"branching": True}, {}),
@@ -35,7 +37,13 @@ SETTINGS = {
     "20 times": ({"times": range(20)}, {}),
     "5 counts a gene": ({"mean_count": 5}, {}),
     "1 count a gene": ({"mean_count": 1}, {}),
+    "Droplets": (DROPLETS, DESIGN),
     'method="paper"': ({}, {"method": "paper"}),
+}
+SCREENS = {
+    "30 genes, 70 cells a guide and time": ({"n_cells": 1000}, {}),
+    "30 genes, 14 cells a guide and time": ({}, {}),
+    "Droplets, 70 cells a guide and time": (DROPLETS, DESIGN),
 }
 
 
@@ -44,22 +52,22 @@ def means(adata):
     return adata.to_df().groupby(adata.obs["time"]).mean().to_numpy().T
 
 
-def from_network(adata, start):
-    """Like all predictions, knock-outs × genes × later times."""
-    shifts = []
-    for gene in adata.var_names[:N_HELD]:
-        spg.tl.knockout(adata, gene, start=start)
-        shifts.append(spg.get.knockout(adata)["shift"].to_numpy().reshape(adata.n_vars, -1))
-    return np.array(shifts)
+def mean_difference(adata, gene):
+    """Genes × later times: the cells with a guide, less the controls."""
+    labels = adata.obs["perturbation"]
+    return (means(adata[labels == gene]) - means(adata[labels == "control"]))[:, 1:]
 
 
-def from_called_edges(adata, start):
-    """The same model without the weights that are not called; intercepts take over their mean effect."""
-    fit = read_fit(adata, "dgrn")
-    called = replace(fit.network, weight=fit.network.weight * fit.network.called)
-    lost = [(fit.network.matrix(t) - called.matrix(t)) @ mean for t, mean in enumerate(means(adata).T[:-1])]
-    dynamics = Dynamics.starting_at(start, called, fit.intercept + lost, fit.clusters, fit.cluster_sizes)
-    return np.array([hold_together(dynamics, held, 0)[1] for held in np.eye(N_HELD, adata.n_vars, dtype=bool)])
+def fitted(adata, **options):
+    adata = adata.copy()
+    spg.tl.infer_network(adata, "time", n_jobs=1, **options)
+    return adata
+
+
+def predict(adata, gene, **options):
+    """The shifts and the two ends of their intervals, each as genes × later times."""
+    spg.tl.knockout(adata, gene, **options)
+    return spg.get.knockout(adata)[["shift", "low", "high"]].to_numpy().T.reshape(3, adata.n_vars, -1)
 
 
 def from_coexpression(adata, start, *, within_times):
@@ -74,48 +82,140 @@ def from_coexpression(adata, start, *, within_times):
 
 def correlation(a, b):
     """Zero for a prediction that is the same throughout."""
-    return np.corrcoef(a, b)[0, 1] if np.ptp(a) else 0.0
+    return np.corrcoef(np.ravel(a), np.ravel(b))[0, 1] if np.ptp(a) else 0.0
 
 
-def score(simulation, options, seed):
+def covered(truth, low, high):
+    return (low <= truth) & (truth <= high)
+
+
+def score_simulation(simulation, options, seed):
+    """The truth is the change in the means, between the same cells with and without the knock-out."""
     adata, start = spg.datasets.simulate_cells(rng=seed, **simulation), simulation.get("knockout_at", 0)
-    mutants = (spg.datasets.simulate_cells(rng=seed, knockout=gene, **simulation) for gene in adata.var_names[:N_HELD])
+    genes, others = adata.var_names[:N_HELD], ~np.eye(N_HELD, adata.n_vars, dtype=bool)
+    mutants = (spg.datasets.simulate_cells(rng=seed, knockout=gene, **simulation) for gene in genes)
     truth = np.array([means(mutant) - means(adata) for mutant in mutants])[:, :, start + 1 :]
-    spg.tl.infer_network(adata, "time", n_jobs=1, **options)
-    predictions = {
-        "knockout": from_network(adata, start),
-        "called only": from_called_edges(adata, start),
-        "co-expression": from_coexpression(adata, start, within_times=False),
-        "within times": from_coexpression(adata, start, within_times=True),
-    }
-    others = ~np.eye(N_HELD, adata.n_vars, dtype=bool)
-    scores = {name: correlation(shifts[others].ravel(), truth[others].ravel()) for name, shifts in predictions.items()}
-    scores["wins"] = scores["knockout"] > max(scores["co-expression"], scores["within times"])
+    adata = fitted(adata, **options)
+    shifts, low, high = np.stack([predict(adata, gene, start=start) for gene in genes], axis=1)
+    rivals = [from_coexpression(adata, start, within_times=within) for within in (False, True)]
+    ours, pooled, within = (correlation(values[others], truth[others]) for values in (shifts, *rivals))
+    scores = {"network weight": spg.get.knockout(adata).attrs["network_weight"]}
+    scores |= {"shifts": ours, "pooled": pooled, "within": within, "wins": ours > max(pooled, within)}
+    inside, size = covered(truth, low, high)[others], np.abs(shifts[others])
+    scores |= {"covered": inside.mean(), "of the top 5%": inside[size >= np.quantile(size, 0.95)].mean()}
 
     # The ranking, by the effect on the later half of the genes.
     members = np.arange(adata.n_vars) >= adata.n_vars // 2
-    spg.tl.knockout(adata, adata.var_names[:N_HELD], gene_set=members, start=start)
-    effect = spg.get.knockout(adata).set_index("regulator")["effect"][adata.var_names[:N_HELD]]
+    spg.tl.knockout(adata, genes, gene_set=members, start=start)
+    ranking = spg.get.knockout(adata).set_index("regulator").loc[genes]
     true_effect, *coexpressed = (
-        np.abs(shifts).mean(axis=(1, 2), where=(others & members)[:, :, None])
-        for shifts in (truth, predictions["co-expression"], predictions["within times"])
+        np.abs(values).mean(axis=(1, 2), where=(others & members)[:, :, None]) for values in (truth, *rivals)
     )
-    scores["ranking"] = spearmanr(effect, true_effect).statistic if effect.any() else 0.0
-    for name, rival in zip(("ranking, co-expression", "ranking, within times"), coexpressed, strict=True):
-        scores[name] = spearmanr(rival, true_effect).statistic
+    for name, effect in zip(("ranking", "r. pooled", "r. within"), (ranking["effect"], *coexpressed), strict=True):
+        scores[name] = spearmanr(effect, true_effect).statistic if effect.any() else 0.0
+    scores["ranks covered"] = covered(rankdata(-true_effect), ranking["best_rank"], ranking["worst_rank"]).mean()
+    scores["effects covered"] = covered(true_effect, ranking["low"], ranking["high"]).mean()
+    return scores | {"ranks spanned": (ranking["worst_rank"] - ranking["best_rank"] + 1).mean()}
+
+
+def score_screen(simulation, options, seed):
+    """The truth is the mean difference in other cells of the same screen, twenty times as many."""
+    genes = [f"G{i}" for i in range(N_HELD)]
+    screen = simulation | {"screen": genes, "rng": seed}
+    adata = spg.datasets.simulate_cells(**screen)
+    large = spg.datasets.simulate_cells(**screen | {"n_cells": 20 * adata.n_obs // 6, "cell_rng": seed + 1000})
+    others = ~np.eye(N_HELD, adata.n_vars, dtype=bool)
+    truth, raw = (np.array([mean_difference(data, gene) for gene in genes])[others] for data in (large, adata))
+    whole = fitted(adata, **options, **LABELS)
+    rests = [adata[adata.obs["perturbation"] != gene] for gene in genes]
+    fits = {
+        "seen": [whole] * N_HELD,
+        "unseen": [fitted(rest, **options, **LABELS) for rest in rests],
+        "no labels": [fitted(rest, **options) for rest in rests],
+    }
+    scores = {"raw means": correlation(raw, truth)}
+    for name, each in fits.items():
+        shifts, low, high = np.stack(list(map(predict, each, genes)), axis=1)[:, others]
+        scores |= {name: correlation(shifts, truth), f"{name}, covered": covered(truth, low, high).mean()}
     return scores
 
 
+def score_losses(adata):
+    """For each regulator, r between its shifts in standard deviations and the signs of the reported responses."""
+    reported = adata.uns["references"].query("kind == 'loss'")
+    correlations, rows = adata.to_df().corr(), []
+    for gene, targets in reported.groupby("source", observed=True):
+        if 3 <= len(targets) < adata.n_vars - 3:
+            others = adata.var_names != gene
+            truth = -targets.set_index("target")["sign"].reindex(adata.var_names, fill_value=0)[others]
+            ours = predict(adata, gene)[0].mean(axis=1) / adata.X.std(axis=0)
+            rows.append([correlation(values[others], truth) for values in (ours, -correlations[gene])])
+    return pd.DataFrame(rows, columns=["knockout", "correlation"], dtype=float).mean()
+
+
+def score_real_screen(adata, gene):
+    """At the last two times: from a fit without the knock-out's cells, and from one with half of all cells."""
+    labels, others = adata.obs["perturbation"], adata.var_names != gene
+
+    def late(shifts):
+        return shifts[others, -2:].mean(axis=1)
+
+    truth, rest = mean_difference(adata, gene), adata[labels != gene]
+    errors = [adata[labels == label].to_df().groupby(adata.obs["time"]).sem() for label in (gene, "control")]
+    noise = 1.645 * np.hypot(*errors).to_numpy().T[:, 1:]  # the measured shifts are no exact truth
+    rivals = [late(mean_difference(adata, other)) for other in set(labels) - {gene, "control"}]
+    scores = {"covariance": correlation(-rest.to_df().cov()[gene][others], late(truth))}
+    scores["mean of the others"] = correlation(np.mean(rivals, axis=0), late(truth))
+    for name, options in {"no labels": {}, "labels": LABELS}.items():
+        shifts, low, high = predict(fitted(rest, regulators="regulator", **options), gene)
+        scores[name] = correlation(late(shifts), late(truth))
+        below, above = (np.hypot(end - shifts, noise) for end in (low, high))
+        scores[f"{name}, covered"] = covered(truth, shifts - below, shifts + above)[others].mean()
+
+    halves = []
+    for seed in range(3):
+        first = np.random.default_rng(seed).random(adata.n_obs) < 0.5
+        ours = predict(fitted(adata[first], regulators="regulator", **LABELS), gene)[0]
+        raw, held_out = (mean_difference(adata[half], gene) for half in (first, ~first))
+        halves.append([correlation(values[others], held_out[others]) for values in (ours, raw)])
+        halves[-1] += [correlation(late(values), late(held_out)) for values in (ours, raw)]
+    names = "half, by time", "raw, by time", "half, late", "raw, late"
+    return scores | dict(zip(names, np.mean(halves, axis=0), strict=True))
+
+
+def score_folder(folder):
+    losses = {}
+    for path in sorted(folder.glob("*.h5ad")):
+        adata = ad.read_h5ad(path)
+        if (adata.uns["references"]["kind"] == "loss").any():
+            losses[path.stem] = score_losses(fitted(adata, regulators="regulator"))
+        if "perturbation" in adata.obs:
+            genes = sorted(set(adata.obs["perturbation"]) - {"control"})
+            show({gene: score_real_screen(adata, gene) for gene in genes}, mean=True)
+    show(losses, mean=True)
+
+
+def show(rows, *, mean=False):
+    table = pd.DataFrame.from_dict(rows, orient="index")
+    if mean:
+        table.loc["mean"] = table.mean()
+    print(table.to_string(float_format=("{:.3f}" if mean else "{:.2f}").format), end="\n\n", flush=True)
+
+
 def main():
+    tables = {"simulated": (score_simulation, SETTINGS), "screens": (score_screen, SCREENS)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("tables", nargs="*", help="by default both, unless --real is given")
     parser.add_argument("--networks", type=int, default=5, help="random networks for each setting")
-    seeds = range(parser.parse_args().networks)
+    parser.add_argument("--first", type=int, default=0, help="the first network's seed")
+    parser.add_argument("--real", type=Path, help="a folder of real time courses")
+    args = parser.parse_args()
     logging.getLogger("scpadgrn").setLevel(logging.ERROR)
-    rows = {}
-    for name, (simulation, options) in SETTINGS.items():
-        scores = pd.DataFrame([score(simulation, options, seed) for seed in seeds])
-        rows[name] = scores.mean().to_dict() | {"wins": f"{scores['wins'].sum()}/{len(seeds)}"}
-    print(pd.DataFrame.from_dict(rows, orient="index").to_string(float_format="{:.2f}".format))
+    seeds = range(args.first, args.first + args.networks)
+    for score, settings in (tables[name] for name in args.tables or ([] if args.real else tables)):
+        show({name: pd.DataFrame([score(*each, seed) for seed in seeds]).mean() for name, each in settings.items()})
+    if args.real:
+        score_folder(args.real)
 
 
 if __name__ == "__main__":

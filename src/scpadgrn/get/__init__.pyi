@@ -4,6 +4,7 @@ from ._analysis import dgie as dgie
 from ._analysis import differential_network as differential_network
 from ._analysis import hub_enrichment as hub_enrichment
 from ._analysis import key_regulators as key_regulators
+from ._cell_shifts import cell_shifts as cell_shifts
 from ._comparison import compare_networks as compare_networks
 from ._fit import clusters as clusters
 from ._fit import convergence as convergence
@@ -11,6 +12,7 @@ from ._fit import evaluation as evaluation
 from ._fit import intervals as intervals
 from ._fit import tuning as tuning
 from ._knockout import knockout as knockout
+from ._knockout import knockout_names as knockout_names
 from ._network import edges as edges
 from ._network import graph as graph
 from ._network import stack as stack

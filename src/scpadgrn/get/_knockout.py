@@ -1,35 +1,44 @@
 """The predicted effects of knock-outs."""
 
+from collections.abc import Iterable
+
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._data.store import read_result
-from ._tables import read_table
+from .._data.knockouts import Knockout, read_knockout, read_knockouts
+from .._docs import documented
 
 
-def knockout(adata: AnnData, *, by_time: bool = False, key: str = "dgrn") -> pd.DataFrame:
-    """The last knock-out's shifts or, if it had a `gene_set`, its ranking of regulators.
+@documented
+def knockout(
+    adata: AnnData, name: str | Iterable[str] | None = None, *, by_time: bool = False, key: str = "dgrn"
+) -> pd.DataFrame:
+    """A knock-out's shifts or, if it had a `gene_set`, its ranking of regulators.
 
     Parameters
     ----------
     adata
         Data after :func:`scpadgrn.tl.knockout`.
+    name
+        The name of a result. By default the latest. Several names give one table, with a first column `name`.
     by_time
         Give a ranking's `effect` and `shift` at each later `time`, instead of their means. Shifts are always by time.
-    key
-        The key of the fit.
+    %(key)s
 
     Returns
     -------
-    A table in the units of the fitted data, with the parameters in `attrs`. Shifts have a row for each modelled `gene`
-    and each `time` after the start:
+    A table in the units of the fitted data. One result has its parameters in `attrs`, with the `network_weight` that
+    the data chose. Shifts have a row for each modelled `gene` and each `time` after the start:
 
     `baseline`, `predicted`
-        The model's mean expression without the knock-out, and with it.
+        The mean expression without the knock-out, and with it.
     `shift`
         `predicted` − `baseline`.
     `held`
         Whether the gene was knocked out.
+    `low`, `high`
+        A nominal 90% interval for `shift`. :doc:`/knockout` gives its measured coverage.
 
     A ranking has a row for each `regulator`, by `rank` from 1:
 
@@ -39,15 +48,60 @@ def knockout(adata: AnnData, *, by_time: bool = False, key: str = "dgrn") -> pd.
         The mean absolute shift of the set's genes over the later times, which decides the rank.
     `shift`
         Their mean signed shift: negative if the knock-out lowers the set.
+    `low`, `high`, `best_rank`, `worst_rank`
+        Nominal 90% intervals for `effect` and for `rank`.
+    `measured`
+        Whether the fit's screen perturbed this gene.
 
     Examples
     --------
     >>> import scpadgrn as spg
     >>> adata = spg.datasets.simulate_cells()
     >>> spg.tl.infer_network(adata, "time")
-    >>> spg.tl.knockout(adata, "G3")
+    >>> spg.tl.knockout(adata, "G3", name="loss")
+    >>> spg.tl.knockout(adata, "G3", level="high", name="gain")
     >>> list(spg.get.knockout(adata))
-    ['gene', 'time', 'shift', 'baseline', 'predicted', 'held']
+    ['gene', 'time', 'shift', 'baseline', 'predicted', 'held', 'low', 'high']
+    >>> list(spg.get.knockout(adata, ["loss", "gain"]).pivot(index=["gene", "time"], columns="name", values="shift"))
+    ['gain', 'loss']
     """
-    ranked = "ranking" in read_result(adata, key, "knockout")[0]
-    return read_table(adata, key, "knockout", "ranking" if ranked and not by_time else "by_time")
+    if name is None or isinstance(name, str):
+        return _table(read_knockout(adata, key, name), by_time)
+    results = {one: read_knockout(adata, key, one) for one in name}
+    if len({"ranking" in result for result in results.values()}) != 1:
+        raise ValueError(f"Name one or more results of one kind, all shifts or all rankings; got {list(results)}.")
+    table = pd.concat({one: _table(result, by_time) for one, result in results.items()}, names=["name"])
+    return table.reset_index("name").reset_index(drop=True)
+
+
+@documented
+def knockout_names(adata: AnnData, *, key: str = "dgrn") -> list[str]:
+    """The names of the stored knock-outs, the latest last.
+
+    Parameters
+    ----------
+    adata
+        Data after :func:`scpadgrn.tl.knockout`.
+    %(key)s
+
+    Returns
+    -------
+    The names that :func:`scpadgrn.get.knockout` takes.
+
+    Examples
+    --------
+    >>> import scpadgrn as spg
+    >>> adata = spg.datasets.simulate_cells()
+    >>> spg.tl.infer_network(adata, "time")
+    >>> for gene in ["G3", "G1"]:
+    ...     spg.tl.knockout(adata, gene, name=gene)
+    >>> spg.get.knockout_names(adata)
+    ['G3', 'G1']
+    """
+    return [result["params"]["name"] for result in read_knockouts(adata, key) if "name" in result["params"]]
+
+
+def _table(result: Knockout, by_time: bool) -> pd.DataFrame:
+    table = result["ranking" if "ranking" in result and not by_time else "by_time"]
+    table.attrs = {name: np.asarray(value).tolist() for name, value in result["params"].items()}
+    return table

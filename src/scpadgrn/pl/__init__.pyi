@@ -11,6 +11,7 @@ from ._fit import tuning as tuning
 from ._heatmaps import edge_dynamics as edge_dynamics
 from ._key_regulators import key_regulators as key_regulators
 from ._knockout import knockout as knockout
+from ._knockout_arrows import knockout_arrows as knockout_arrows
 from ._media import Media as Media
 from ._network import network as network
 from ._stability import stability as stability

@@ -1,5 +1,8 @@
 """The predicted effects of knock-outs."""
 
+from collections.abc import Iterable, Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from anndata import AnnData
@@ -7,29 +10,39 @@ from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 
 from .. import get
+from .._docs import documented
 from ..get._drawing import display_names, time_key
 from . import _style as style
 
 NAMES_IN_TITLE = 3
+WHISKER: dict[str, Any] = {"color": "black", "linewidth": 0.8}
 
 
+@documented
 def knockout(
-    adata: AnnData, *, n_genes: int = 20, gene_symbols: str | None = None, key: str = "dgrn", ax: Axes | None = None
+    adata: AnnData,
+    name: str | None = None,
+    *,
+    n_genes: int = 20,
+    gene_symbols: str | None = None,
+    key: str = "dgrn",
+    ax: Axes | None = None,
 ) -> Axes:
-    """Draw the last knock-out: a heat map of the largest shifts over time or, for a ranking, bars of the top effects.
+    """Draw a knock-out, the largest first: a heat map of shifts over time or, for a ranking, bars of the effects.
+
+    Beside the heat map is each gene's largest shift with its interval. A bar has its own interval, and its rank's.
 
     Parameters
     ----------
     adata
         Data after :func:`scpadgrn.tl.knockout`.
+    name
+        The name of a result. By default the latest.
     n_genes
         How many genes or regulators to draw. Held genes, and those with no shift or effect, are left out.
-    gene_symbols
-        The column of `var` that labels the genes.
-    key
-        The key of the fit.
-    ax
-        Axes to draw on.
+    %(gene_symbols)s
+    %(key)s
+    %(ax)s
 
     Returns
     -------
@@ -44,48 +57,104 @@ def knockout(
     >>> ax = spg.pl.knockout(adata)
     """
     style.check_count("n_genes", n_genes)
-    table, unit = get.knockout(adata, key=key), time_key(adata, key)
-    setting = f"held at {table.attrs['level']:.3g} from {unit} {style.time_name(table.attrs['start'])}"
+    table = get.knockout(adata, name, key=key)
+    title = describe(adata, table.attrs, gene_symbols, key)
     if "rank" in table:
         top = table[table["effect"] > 0].head(n_genes)
-        return _draw_ranking(ax, top, display_names(adata, top["regulator"], gene_symbols), f"Each regulator {setting}")
+        return _draw_ranking(
+            ax, top, _names(adata, top["regulator"], gene_symbols), title, _set(adata, top, gene_symbols)
+        )
 
-    held, times = display_names(adata, table.attrs["genes"], gene_symbols), table["time"].unique().tolist()
-    free = table[~table["held"]]
+    free, times = table[~table["held"]], table["time"].unique().tolist()
     shifts = free["shift"].to_numpy().reshape(-1, len(times))
     n_moved = np.count_nonzero(shifts.any(axis=1))
     rows = np.argsort(-np.abs(shifts).max(axis=1), kind="stable")[: min(n_genes, n_moved)]
-    rows = rows[np.argsort(-shifts[rows].mean(axis=1), kind="stable")]
-    names = display_names(adata, free["gene"].iloc[rows * len(times)], gene_symbols)
-    title = f"{', '.join(held) if len(held) <= NAMES_IN_TITLE else f'{len(held)} genes'} {setting}"
+    peaks = free.iloc[rows * len(times) + np.abs(shifts[rows]).argmax(axis=1)]
+    names = _names(adata, peaks["gene"], gene_symbols)
 
-    ax = _panel(ax, names, np.clip(0.3 * len(times), 2.8, 6))
+    ax = _panel(ax, names, np.clip(0.3 * len(times), 2.2, 5) * (2.1 if "low" in table else 1.3))
     if not n_moved:
         return style.say(ax, f"{title}:\nno other gene shifts")
     image = ax.imshow(shifts[rows], aspect="auto", interpolation="nearest", cmap=style.SIGNED, norm=CenteredNorm())
+    ax.spines[:].set_visible(False)
     style.colour_bar(image, ax, "Predicted shift in expression")
-    ax.spines[:].set_visible(True)
     style.name_rows(ax, names)
-    style.name_columns(ax, [style.time_name(time) for time in times])
+    style.name_columns(ax, [style.time_name(time) for time in times] * (1 + ("low" in table)))  # for half the width
+    ax.set_xticks([tick for tick in ax.get_xticks() if tick < len(times)])
+    ax.set_xlim(-0.5, len(times) - 0.5)
     shown = f"\nlargest {len(rows)} of {n_moved:,} shifts" if len(rows) < n_moved else ""
-    style.label_axes(ax, x=unit, title=title + shown)
+    style.label_axes(ax, x=time_key(adata, key), title=title + shown)
+    if "low" in table:  # format 1 has no intervals
+        _draw_peaks(ax, peaks)
     return ax
 
 
-def _draw_ranking(ax: Axes | None, top: pd.DataFrame, names: np.ndarray, title: str) -> Axes:
+def describe(adata: AnnData, params: Mapping, gene_symbols: str | None, key: str) -> str:
+    """What was done, as in "SOX2 knocked out from day 2"."""
+    held = _listing(_names(adata, params["genes"], gene_symbols)) if "genes" in params else "Each regulator"
+    level = params["level"]
+    action = {"off": "knocked out", "high": "over-expressed"}.get(level) or f"held at {level:.3g}"
+    measured = " (measured)" if params.get("measured") else ""
+    return f"{held} {action} from {time_key(adata, key)} {style.time_name(params['start'])}{measured}"
+
+
+def _draw_peaks(ax: Axes, peaks: pd.DataFrame) -> None:
+    """The heat map keeps the left half of the axes."""
+    left, right = ax.get_xlim()
+    ax.set_xlim(left, 2 * right - left)
+    ax.xaxis.label.set_x(0.25)
+    side, rows = style.panel(ax.inset_axes((0.54, 0, 0.46, 1))), np.arange(len(peaks))
+    side.axvline(0, color=style.NEUTRAL, linewidth=0.8)
+    side.hlines(rows, peaks["low"], peaks["high"], **WHISKER)
+    side.scatter(peaks["shift"], rows, 16, np.where(peaks["shift"] > 0, style.ACTIVATION, style.REPRESSION), zorder=3)
+    side.set(ylim=ax.get_ylim(), yticks=[])
+    side.spines["left"].set_visible(False)
+    side.locator_params(axis="x", nbins=4)
+    style.label_axes(side, x="Largest shift, 90% interval")
+
+
+def _draw_ranking(ax: Axes | None, top: pd.DataFrame, names: np.ndarray, title: str, gene_set: str) -> Axes:
     """Each bar is split into the shifts down and the shifts up, which together make the effect."""
-    ax = _panel(ax, names, 4)
+    ax = _panel(ax, names, 4.6)
     if top.empty:
-        return style.say(ax, f"{title}:\nnone shifts the set")
+        return style.say(ax, f"{title}:\nnone shifts {gene_set}")
     rows, down = np.arange(len(top)), (top["effect"] - top["shift"]) / 2
     ax.barh(rows, down, height=0.7, color=style.REPRESSION, label="Down")
     ax.barh(rows, top["effect"] - down, left=down, height=0.7, color=style.ACTIVATION, label="Up")
-    ax.set_xlim(0, 1.05 * top["effect"].max())
+    ax.set_xlim(0, 1.05 * top.get("high", top["effect"]).max())
     ax.locator_params(axis="x", nbins=5)
-    style.name_rows(ax, names)
-    style.label_axes(ax, x=f"Mean absolute shift in the set of {len(top.attrs['gene_set']):,}", title=title)
-    style.side_legend(ax, title="Shifts")
+    style.name_rows(ax, names + np.where(top.get("measured", False), " (measured)", "").astype(object))
+    style.label_axes(ax, x="Mean absolute shift in the set", title=f"{title}:\neffect on {gene_set}")
+    if "low" in top:
+        ax.hlines(rows, top["low"], top["high"], label="90% interval", **WHISKER)
+        ranks = ax.secondary_yaxis("right")
+        ranks.set_ticks(rows, list(map("{}–{}".format, top["best_rank"], top["worst_rank"])), fontsize=style.SMALL)
+        ranks.set_ylabel("Rank, 90% interval", fontsize=style.NORMAL)
+        ranks.tick_params(length=0)
+        ranks.spines["right"].set_visible(False)
+    ax.legend(loc="center left", bbox_to_anchor=(1.2 if "low" in top else 1.01, 0.5), title="Shifts", **style.LEGEND)
     return ax
+
+
+def _set(adata: AnnData, table: pd.DataFrame, gene_symbols: str | None) -> str:
+    """The set's name, or else its first genes."""
+    names = _names(adata, table.attrs["gene_set"], gene_symbols)
+    if name := table.attrs.get("set_name"):
+        return f"{name} ({len(names):,} gene{'s' * (len(names) > 1)})"
+    return _listing(names)
+
+
+def _listing(names: np.ndarray) -> str:
+    more = len(names) - NAMES_IN_TITLE
+    return ", ".join(names[:NAMES_IN_TITLE]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _names(adata: AnnData, genes: Iterable[str], gene_symbols: str | None) -> np.ndarray:
+    """A perturbed gene need not be a gene of the data."""
+    names = np.array(list(genes), object)
+    present = adata.var_names.get_indexer(names) >= 0
+    names[present] = display_names(adata, names[present], gene_symbols)
+    return names
 
 
 def _panel(ax: Axes | None, names: np.ndarray, width: float) -> Axes:

@@ -1,6 +1,7 @@
-"""What the fitted network predicts when genes are knocked out."""
+"""What happens to the other genes when some are knocked out or over-expressed."""
 
 from collections.abc import Iterable
+from math import isfinite
 from numbers import Real
 
 import numpy as np
@@ -8,113 +9,169 @@ import pandas as pd
 from anndata import AnnData
 
 from .._data.columns import some, suggest
+from .._data.course import reread_course
 from .._data.fit import Fit
 from .._data.gene_sets import GeneSets, gene_mask
 from .._data.genes import match_genes
+from .._data.knockouts import write_knockout
 from .._data.options import writable
-from .._data.store import read_entry, read_fit, write_result
+from .._data.store import read_fit
+from .._docs import documented
 from .._log import logger
-from .._model.analysis.knockout import Dynamics, hold_in_turn, hold_together
-from ._sets import only_set, tidy
+from .._model.analysis.knockout.dynamics import Dynamics
+from .._model.analysis.knockout.experiment import Experiment, Level, Z
+from .._model.analysis.knockout.ranking import effects, rank_intervals, varied
+from .._model.course import TimeCourse
+from ._sets import named_sets, only_set, tidy
 
 
+@documented
 def knockout(
     adata: AnnData,
     genes: str | Iterable[str] | None = None,
     *,
     gene_set: GeneSets | None = None,
-    level: float = 0,
+    level: Level = "off",
     start: float | str | None = None,
+    name: str | None = None,
     gene_symbols: str | None = None,
     key: str = "dgrn",
     copy: bool = False,
 ) -> AnnData | None:
     """Predict how genes shift after a knock-out, or rank regulators by their effect on a gene set.
 
-    The clusters of the time `start` are carried through y(t+1) = y(t) + A(t) y(t) + intercept(t), once freely and once
-    with the genes held at `level`. A shift is the difference, averaged over clusters by their sizes. All fitted weights
-    count, called or not, and each free gene stays within the range of its observed cluster means. :doc:`/knockout`
-    says how far to trust the result.
+    The prediction mixes the effects that travel along the network with the broad response, which follows the
+    covariance over all cells. The better the network explains that covariance, the more weight it has. A fit made with
+    `perturbation_key` adds its measured shifts. :doc:`/knockout` says how far to trust the result.
 
     Parameters
     ----------
     adata
-        Data after :func:`scpadgrn.tl.infer_network`.
+        Data after :func:`scpadgrn.tl.infer_network`. If cells or expression have changed since, only the network is
+        used, with a warning.
     genes
-        The name or names of the genes to hold together. With `gene_set`, the candidates to hold one at a time: by
-        default all regulators.
+        The name or names of the genes to hold together: modelled ones, or any that the fit's screen perturbed. With
+        `gene_set`, the candidates to hold one at a time: by default all regulators and all perturbed genes.
     gene_set
         Rank by the effect on this set: names, a boolean mask over `var`, or a mapping or ``.gmt`` file with one set.
     level
-        The expression at which genes are held, on the scale of the fitted data. A high one is an over-expression.
+        ``"off"`` is not expressed: 0, or the gene's lowest value if it has negative ones, as after scaling. ``"high"``
+        is an over-expression. A number is on the scale of the fitted data.
     start
         The time label from which they are held. By default the first.
-    gene_symbols
-        The column of `var` that holds the names used in `genes` and `gene_set`.
-    key
-        The key of the fit.
-    copy
-        Return a copy instead of writing to `adata`.
+    name
+        Keep the result under this name, beside others. One without a name lasts until the next call.
+    %(gene_symbols)s
+    %(key)s
+    %(copy)s
 
     Returns
     -------
     `None`, or the copy, with
 
     ``.uns[key]["knockout"]``
-        The tables of :func:`scpadgrn.get.knockout` and the parameters. They replace those of the last call.
+        The tables of :func:`scpadgrn.get.knockout` and the parameters, and those of earlier calls with other names.
 
     Examples
     --------
     >>> import scpadgrn as spg
     >>> adata = spg.datasets.simulate_cells()
     >>> spg.tl.infer_network(adata, "time")
-    >>> spg.tl.knockout(adata, "G3", start=2)
-    >>> spg.get.knockout(adata)["time"].unique().tolist()
-    [3.0, 4.0, 5.0]
+    >>> spg.tl.knockout(adata, "G3", start=2, name="G3, late")
     >>> spg.tl.knockout(adata, gene_set=["G0", "G1", "G2"])
     >>> len(spg.get.knockout(adata))
     30
+    >>> spg.get.knockout(adata, "G3, late")["time"].unique().tolist()
+    [3.0, 4.0, 5.0]
     """
-    if genes is None and gene_set is None:
-        raise ValueError("Name the `genes` to knock out, or a `gene_set` by which to rank all regulators.")
-    if not isinstance(level, Real) or not np.isfinite(level):
-        raise ValueError(f"`level` must be one finite number, not {level!r}.")
+    _check_options(genes, gene_set, level, name)
     adata = writable(adata, copy)
     fit = read_fit(adata, key)
-    first = _start_position(fit.labels, start)
-    held = fit.regulators if genes is None else _held_genes(adata, fit, genes, gene_symbols)
-    _warn_of_limits(fit, held, len(read_entry(adata, key)["genes"]))
+    first, listed = _start_position(fit.labels, start), fit.genes
+    course = _cells(adata, key)
+    if course is not None:
+        fit = fit.select(listed.get_indexer(course.genes))
+    names = _held_genes(adata, fit, course, genes, level, gene_symbols)
+    held = fit.genes.get_indexer(names)
+    members = None if gene_set is None else gene_mask(adata, fit.genes, only_set(gene_set), gene_symbols)
 
     dynamics = Dynamics.starting_at(first, fit.network, fit.intercept, fit.clusters, fit.cluster_sizes)
-    times = pd.DataFrame({"time": fit.labels[first + 1 :]})
-    params = {"level": float(level), "start": fit.labels[first]}
-    if gene_set is None:
-        baseline, shift = hold_together(dynamics, held, level)
-        predicted = np.where(held[:, None], float(level), baseline + shift)
-        columns = {"shift": shift, "baseline": baseline, "predicted": predicted, "held": held[:, None]}
-        tables = {"by_time": tidy(pd.DataFrame({"gene": fit.genes}), times, columns)}
-        params["genes"] = fit.genes[held]
+    dynamics = dynamics.affordable(1 if members is None else len(names))
+    if course is None:
+        experiment = Experiment.from_clusters(fit.clusters, fit.cluster_sizes, dynamics, held, level)
     else:
-        members = gene_mask(adata, fit.genes, only_set(gene_set), gene_symbols)
-        dynamics = dynamics.affordable(int(held.sum()))
-        tables = _ranking(dynamics, fit.genes, np.flatnonzero(held), members, level, times)
-        params["gene_set"] = fit.genes[members]
-    write_result(adata, key, "knockout", tables, params | {"n_clusters": len(dynamics.shares)})
+        experiment = Experiment.of(course, fit.network, dynamics, held[held >= 0], level)
+    seen = experiment.perturbations(names)
+    if len(blind := names[(held < 0) & (seen < 0)]):
+        logger.warning(f"{some(blind)}: not modelled, nor measured after the start, so nothing is known of them.")
+    if len(idle := names[(held >= 0) & ~fit.regulators[held] & (seen < 0)]):
+        logger.warning(f"{len(idle)} held genes were not among the fit's regulators, and have no edges: {some(idle)}.")
+
+    times = pd.DataFrame({"time": fit.labels[first + 1 :]})
+    params = {"level": level if isinstance(level, str) else float(level), "start": fit.labels[first]}
+    params |= {"network_weight": float(experiment.predictor.weight), "n_clusters": len(dynamics.shares)}
+    params |= {} if name is None else {"name": name}
+    if gene_set is None or members is None:
+        tables = {"by_time": _shifts(experiment, fit.genes, listed, held[held >= 0], seen, times)}
+        params |= {"genes": names, "measured": bool((seen >= 0).all())}
+    else:
+        tables = _ranking(experiment, names, held, seen, members, times)
+        params |= {"gene_set": listed[listed.isin(fit.genes[members])], "set_name": _set_name(gene_set)}
+    write_knockout(adata, key, tables, params)
     return adata if copy else None
 
 
+def _shifts(
+    experiment: Experiment, genes: pd.Index, listed: pd.Index, held: np.ndarray, seen: np.ndarray, times: pd.DataFrame
+) -> pd.DataFrame:
+    """Rows follow `listed`."""
+    (shift,), (below,), (above,) = experiment.hold(held[None], seen[None])
+    baseline, is_held = experiment.predictor.means[1:], np.isin(np.arange(len(genes)), held)[None]
+    predicted = np.where(is_held, experiment.levels, baseline + shift)
+    shift = np.where(is_held, predicted - baseline, shift)
+    columns = {"shift": shift, "baseline": baseline, "predicted": predicted, "held": is_held}
+    columns |= {"low": shift - below, "high": shift + above}
+    order = genes.get_indexer(listed)
+    return tidy(pd.DataFrame({"gene": listed}), times, {name: values.T[order] for name, values in columns.items()})
+
+
 def _ranking(
-    dynamics: Dynamics, genes: pd.Index, regulators: np.ndarray, members: np.ndarray, level: float, times: pd.DataFrame
+    experiment: Experiment,
+    names: pd.Index,
+    held: np.ndarray,
+    seen: np.ndarray,
+    members: np.ndarray,
+    times: pd.DataFrame,
 ) -> dict[str, pd.DataFrame]:
     """Ties go by name, so that the order of the genes has no say."""
-    effect, shift = hold_in_turn(dynamics, regulators, members, level)
-    order = np.lexsort([genes[regulators].to_numpy(str), -effect.mean(axis=1)])
-    ranked, effect, shift = regulators[order], effect[order], shift[order]
-    rows = pd.DataFrame({"regulator": genes[ranked], "rank": np.arange(len(ranked)) + 1, "in_set": members[ranked]})
+    found = effects(experiment, held, seen, members)
+    order = np.lexsort([names.to_numpy(str), -found.size.mean(axis=1)])
+    size, shift, error = (part[order].mean(axis=1) for part in found)
+    best, worst = rank_intervals(size, error)
+    rows = pd.DataFrame({"regulator": names[order], "rank": np.arange(len(order)) + 1})
+    rows["in_set"] = np.append(members, False)[held[order]]
+    ranking = rows.assign(effect=size, shift=shift, low=varied(size, -Z * error), high=varied(size, Z * error))
     return {
-        "ranking": rows.assign(effect=effect.mean(axis=1), shift=shift.mean(axis=1)),
-        "by_time": tidy(rows, times, {"effect": effect, "shift": shift}),
+        "ranking": ranking.assign(best_rank=best, worst_rank=worst, measured=seen[order] >= 0),
+        "by_time": tidy(rows, times, {"effect": found.size[order], "shift": found.shift[order]}),
     }
+
+
+def _check_options(genes: object, gene_set: object, level: object, name: object) -> None:
+    if genes is None and gene_set is None:
+        raise ValueError("Name the `genes` to knock out, or a `gene_set` by which to rank all regulators.")
+    if not (level in ("off", "high") if isinstance(level, str) else isinstance(level, Real) and isfinite(level)):
+        raise ValueError(f"`level` must be 'off', 'high' or one finite number, not {level!r}.")
+    if name is not None and not (isinstance(name, str) and name):
+        raise ValueError(f"`name` must be a non-empty string, not {name!r}.")
+
+
+def _cells(adata: AnnData, key: str) -> TimeCourse | None:
+    try:
+        return reread_course(adata, key)
+    except (KeyError, ValueError) as error:
+        logger.warning(f"Using the network alone, which misses most of a real response. {error.args[0]}")
+        return None
 
 
 def _start_position(labels: np.ndarray, start: float | str | None) -> int:
@@ -125,28 +182,40 @@ def _start_position(labels: np.ndarray, start: float | str | None) -> int:
     return int(found.argmax())
 
 
-def _held_genes(adata: AnnData, fit: Fit, genes: str | Iterable[str], gene_symbols: str | None) -> np.ndarray:
-    """A mask of the named genes. All must be found: without one of them it would be another experiment."""
+def _held_genes(
+    adata: AnnData,
+    fit: Fit,
+    course: TimeCourse | None,
+    genes: str | Iterable[str] | None,
+    level: Level,
+    gene_symbols: str | None,
+) -> pd.Index:
+    """Their names, sorted. All must be found: without one of them it would be another experiment."""
+    perturbed = fit.genes[:0]
+    if course is not None and (screen := course.design.screen) is not None and isinstance(level, str):
+        perturbed = screen.names[screen.signs == (1 if level == "high" else -1)]
+    if genes is None:
+        return fit.genes[fit.regulators].union(perturbed).sort_values()
     names = np.array([genes] if isinstance(genes, str) else list(genes), object)
     if not len(names):
         raise ValueError("`genes` is empty. Name at least one gene.")
-    found = match_genes(adata, fit.genes, names, gene_symbols=gene_symbols)
+    in_var = fit.genes.union(perturbed.intersection(adata.var_names))
+    known = in_var.append(perturbed.difference(in_var))
+    found = match_genes(adata, in_var, names, gene_symbols=gene_symbols)
+    found = np.where(found >= 0, found, match_genes(adata, known, names))
     if len(absent := names[found < 0]):
         raise KeyError(
             f"{len(absent)} of the {len(names)} given genes ({some(absent)}) are not among the {len(fit.genes)} "
-            f"modelled genes. {suggest(absent[0], fit.genes)} If var_names are ids, name the column of symbols with "
-            "gene_symbols=; if the fit left the genes out, refit with them in mask_var=."
+            f"modelled genes. {suggest(absent[0], known)} If var_names are ids, name the column of symbols with "
+            "gene_symbols=; if the fit left the genes out, refit with them in mask_var=; if a screen perturbed them, "
+            "pass level='off' or level='high', as it did."
         )
-    return np.isin(np.arange(len(fit.genes)), found)
+    return known[np.unique(found)].sort_values()
 
 
-def _warn_of_limits(fit: Fit, held: np.ndarray, n_fitted: int) -> None:
-    if fit.params["method"] == "paper":
-        logger.warning("Fits by method='paper' do not predict simulated knock-outs. Prefer the default method.")
-    if len(idle := fit.genes[held & ~fit.regulators]):
-        logger.warning(f"{len(idle)} held genes were not among the fit's regulators, and move no other: {some(idle)}.")
-    if len(fit.genes) < n_fitted:
-        logger.warning(
-            f"{n_fitted - len(fit.genes)} of the {n_fitted} modelled genes were dropped after the fit, and their "
-            "effects with them. Use the whole object, or refit with tl.infer_network."
-        )
+def _set_name(gene_set: GeneSets) -> str:
+    """That of a mapping's or a file's one set, or of a column of `var`. A plain list has none."""
+    if isinstance(gene_set, pd.Series) and gene_set.dtype == bool:
+        return str(gene_set.name or "")
+    (name,) = named_sets(gene_set)
+    return "" if name == "gene_set" else str(name)
