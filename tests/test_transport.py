@@ -73,7 +73,7 @@ def test_the_moments_of_folds_add_up_to_numpys(monkeypatch):
     course, genes = read_course(adata, "time", regulators="regulator"), np.r_[1:5, 20:40]
     survey = Study.of(course, Sample.of(course, plain, inline), None, plain, inline).survey
     folds = 3 * adata.obs["time"].to_numpy(int) + np.arange(adata.n_obs) % 3
-    found = accumulate(course, survey, genes, folds, plain, inline)
+    (found,) = accumulate(course, survey, [genes], folds, plain, inline)
     values = adata[:, course.genes[genes]].to_df().astype(float)
     assert_allclose(found.means * found.unit, values.groupby(folds).mean(), atol=1e-4)
     expected = [np.cov(x.T, bias=True) for _, x in values.groupby(adata.obs["time"])]

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..network import Network, pair_codes
 from ..sampling import spread
-from .pipeline import Block, Pairs
+from .pipeline import BlockFit, Pairs
 from .settings import PERSISTENCE, Settings
 
 MAX_SCORED = 1_000_000
@@ -15,7 +15,7 @@ MIN_SCORED = 30
 """Beyond it, each target keeps its candidates and this many of its best."""
 
 
-def assemble(blocks: list[Block], n_genes: int, qvalues: Callable[[Pairs], np.ndarray], settings: Settings) -> Network:
+def assemble(blocks: list[BlockFit], n_genes: int, qvalues: Callable[[Pairs], np.ndarray], settings: Settings) -> Network:
     """The candidates alone, as effects on the change in expression."""
     pairs = Pairs.join([block.pairs for block in blocks])
     diagonal = np.full((len(pairs.weight), n_genes), PERSISTENCE - 1)

@@ -1,4 +1,4 @@
-"""From the scores of all pairs to false discovery rates, and to the genes that are worth linking."""
+"""From the scores of all pairs to false discovery rates."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,7 +7,6 @@ import numpy as np
 from scipy import special
 
 from ..prior import Prior
-from .settings import Settings
 
 LEAST = 1.5
 """Smaller scores are not ranked, and have a q-value of 1."""
@@ -50,16 +49,3 @@ def allowed(shape: tuple[int, ...], prior: Prior | None) -> np.ndarray:
         mask[prior.target, prior.source] = True
     np.fill_diagonal(mask, False)
     return mask
-
-
-def linked_blocks(size: np.ndarray, least: float, settings: Settings) -> list[np.ndarray]:
-    """The regulators that reach the score `least` with any gene, each time with a block of the targets that do.
-
-    A gene that reaches it with none can have no call, and leaving it out saves most of the cost.
-    """
-    best, n = size.max(axis=1), size.shape[1]
-    best[:n] = np.maximum(best[:n], size.max(axis=0))
-    order = np.argsort(-best, kind="stable")[: max(settings.min_linked, np.count_nonzero(best >= least))]
-    regulators, targets = np.sort(order[order < n]), order[order >= n]
-    blocks = np.array_split(targets, max(1, -(-len(targets) // settings.block_targets)))
-    return [np.concatenate([regulators, np.sort(block)]) for block in blocks]

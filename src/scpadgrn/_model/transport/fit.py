@@ -15,7 +15,7 @@ from .clusters import N_CLUSTERS, cluster_by_similarity
 from .moments.accumulate import accumulate
 from .moments.components import Sample
 from .moments.residuals import units
-from .pipeline import Block, Pipeline
+from .pipeline import Pipeline
 from .programmes import Programmes
 from .settings import DEFAULTS, Settings
 from .study import Study
@@ -41,13 +41,12 @@ def fit_transport(
     times = np.zeros(course.n_obs, int)
     for t, cells in enumerate(course.cells):
         times[cells] = t
-    pipeline = Pipeline(settings, prior, alpha, beta)
-    blocks: list[Block] = []
-    for genes in progress(study.blocks(), "Fitting"):
-        moments = accumulate(course, study.survey, genes, times, settings, readers)
-        block = pipeline.run(moments, study.tests(genes), pool)
-        blocks.append(block.without(moments.n_regulators) if blocks else block)
-        pipeline = replace(pipeline, alpha=block.solution.alpha, beta=block.solution.beta)
+    linked = study.blocks(settings.min_linked)
+    moments = accumulate(course, study.survey, [block.genes for block in linked], times, settings, readers)
+    tasks = ((block, found, study.tests(block.genes)) for block, found in zip(linked, moments, strict=True))
+    first = Pipeline(settings, prior, alpha, beta).run(next(tasks), pool)  # which tunes the penalties for all
+    pipeline = Pipeline(settings, prior, first.solution.alpha, first.solution.beta)
+    blocks = [first, *progress(pool(pipeline.run, tasks), "Fitting", len(linked) - 1)]
     logger.info("Fitted with alpha=%.3g and beta=%.3g.", pipeline.alpha, pipeline.beta)
 
     network = assemble(blocks, len(course.genes), lambda pairs: study.qvalues(pairs.target, pairs.source), settings)

@@ -34,9 +34,9 @@ class Intervals:
 
     @classmethod
     def of(
-        cls, regression: Regression, pooled: Pooled, evidence: Evidence, likely: np.ndarray, settings: Settings
+        cls, regression: Regression, pooled: Pooled, evidence: Evidence, likely: np.ndarray, own: np.ndarray, settings: Settings
     ) -> Self:
-        """`likely` marks the direct pairs that some rate might call."""
+        """`likely` marks the direct pairs that some rate might call, and `own` the genes to fit."""
         chosen, n = (pooled.effect != 0) | likely, len(regression.gram)
         best = np.argpartition(-evidence.score, min(settings.candidates, n) - 1, axis=1)[:, : settings.candidates]
         np.put_along_axis(chosen, best, True, axis=1)
@@ -45,12 +45,16 @@ class Intervals:
         weights = regression.system.weights * np.sqrt(len(pooled.lagged))
         weights /= 1 + settings.adaptivity / pooled.tuned_alpha * np.abs(pooled.effect)
         weights[likely & (np.abs(pooled.effect) < pooled.tuned_alpha)] /= DIRECT_DISCOUNT
-        return cls(regression, pooled.lagged, np.where(chosen, weights, np.inf))
+        return cls(regression, pooled.lagged, np.where(chosen & own[:, None], weights, np.inf))
 
     @property
     def pairs(self) -> tuple[np.ndarray, ...]:
         """The candidates' rows and columns."""
         return np.nonzero(np.isfinite(self.weights))
+
+    @property
+    def targets(self) -> np.ndarray:
+        return np.flatnonzero(np.isfinite(self.weights).any(axis=1))
 
     def problem(self, rows: np.ndarray) -> Problem:
         """For these targets, and the regulators that are a candidate of any."""
@@ -59,7 +63,7 @@ class Intervals:
 
     def solve(self, alpha: float, beta: float, pool: Map) -> tuple[np.ndarray, np.ndarray, Solution]:
         """As intervals × `pairs`, the effects, and the partial covariances that would give them with no penalty."""
-        tasks = np.array_split(np.arange(len(self.weights)), -(-len(self.weights) // TASK_TARGETS))
+        tasks = _tasks(self.targets)
         effects, partials, solutions = zip(*pool(partial(_solve, alpha, beta), map(self.problem, tasks)), strict=True)
         counts = len(self.lagged) * self.regression.system.shares
         return np.hstack(effects), np.hstack(partials) / counts[:, None], Solution.join(solutions)
@@ -67,11 +71,14 @@ class Intervals:
     def tune_beta(self, alpha: float, tuned_alpha: float, settings: Settings, pool: Map) -> pd.DataFrame:
         """Mallows' Cp on a sample of the targets, with the error variance that the tuned α stands for."""
         betas = tuned_alpha * np.array(settings.beta_ratios if len(self.lagged) > 1 else [0])
-        rows = spread(np.arange(len(self.weights)), TUNED_TARGETS)
-        problems = map(self.problem, np.array_split(rows, -(-len(rows) // TASK_TARGETS)))
+        problems = map(self.problem, _tasks(spread(self.targets, TUNED_TARGETS)))
         variance = len(self.lagged) * (tuned_alpha / (2 * settings.noise_multiple)) ** 2
         values = np.sum(list(pool(partial(_mallows_path, alpha, betas, variance), problems)), axis=0)
         return tuning_table([(alpha, beta) for beta in betas], values - values.min(), "cp")
+
+
+def _tasks(rows: np.ndarray) -> list[np.ndarray]:
+    return np.array_split(rows, max(1, -(-len(rows) // TASK_TARGETS)))
 
 
 def _solve(alpha: float, beta: float, problem: Problem) -> tuple[np.ndarray, np.ndarray, Solution]:

@@ -12,6 +12,7 @@ from ..._parallel import Map, inline
 from ..._solver.problem import Solution
 from ..prior import Prior
 from ..result import tuning_table
+from .blocks import Block
 from .coupling import Coupling
 from .coupling.gaussian import GaussianTransport
 from .coupling.informed import Informed
@@ -29,6 +30,9 @@ PRESENCE = 1.5
 """A regulator counts as present in full once its standard deviation is its usual one over this."""
 LIKELY = 0.8
 """Pairs with this share of a significant score get a weight, so that a higher rate can call them."""
+
+Task = tuple[Block, Moments, Tests]
+"""The moments have a group for each time."""
 
 
 @dataclass(frozen=True)
@@ -51,13 +55,10 @@ class Pairs:
     def join(cls, parts: list[Self]) -> Self:
         return cls(*(np.concatenate([vars(part)[name] for part in parts], axis=-1) for name in vars(parts[0])))
 
-    def take(self, chosen: np.ndarray) -> Self:
-        return type(self)(*(field[..., chosen] for field in vars(self).values()))
-
 
 @dataclass(frozen=True)
-class Block:
-    """The fit of one block of genes."""
+class BlockFit:
+    """The fit of one block's own genes."""
 
     pairs: Pairs
     genes: np.ndarray
@@ -66,13 +67,6 @@ class Block:
     solution: Solution
     """The solver's report, with the penalties."""
     tuning: pd.DataFrame
-
-    def without(self, n_regulators: int) -> Self:
-        """Every block has the regulators among its targets, but only the first one's fit of them counts."""
-        pairs = self.pairs.take(~np.isin(self.pairs.target, self.genes[:n_regulators]))
-        return replace(
-            self, pairs=pairs, genes=self.genes[n_regulators:], persistence=self.persistence[:, n_regulators:]
-        )
 
 
 @dataclass(frozen=True)
@@ -84,8 +78,8 @@ class Pipeline:
     alpha: float | None
     beta: float | None
 
-    def run(self, moments: Moments, tests: Tests, pool: Map = inline) -> Block:
-        """`moments` have a group for each time."""
+    def run(self, task: Task, pool: Map = inline) -> BlockFit:
+        block, moments, tests = task
         settings = self.settings
         system = System.of(shrink(standardise(moments), settings), tests, self.prior, settings)
         coupling: Coupling = GaussianTransport(system, settings, pool)
@@ -96,12 +90,9 @@ class Pipeline:
         evidence = Evidence.of(regression, pooled, tests, settings)
 
         likely = evidence.direct & (np.abs(tests.z) >= LIKELY * tests.cutoff)
-        intervals = Intervals.of(regression, pooled, evidence, likely, settings)
-        alpha, beta, tuning = (
-            pooled.tuned_alpha if self.alpha is None else self.alpha,
-            self.beta,
-            tuning_table([], [], "cp"),
-        )
+        intervals = Intervals.of(regression, pooled, evidence, likely, block.own, settings)
+        alpha = pooled.tuned_alpha if self.alpha is None else self.alpha
+        beta, tuning = self.beta, tuning_table([], [], "cp")
         if beta is None:
             tuning = intervals.tune_beta(alpha, pooled.tuned_alpha, settings, pool)
             beta = tuning["beta"][tuning["chosen"]].item()
@@ -114,7 +105,7 @@ class Pipeline:
         pairs = _describe(
             pair, effects[:, ~own], partials[:, ~own], moments, system, pooled, evidence, tests.z, settings
         )
-        return Block(pairs, moments.genes, persistence, solution, tuning)
+        return BlockFit(pairs, block.genes[block.own], persistence[:, block.own], solution, tuning)
 
 
 def _describe(

@@ -11,16 +11,19 @@ from ..course import TimeCourse
 from ..network import Network
 from ..prior import Prior
 from .assemble import assemble
+from .blocks import Block
 from .moments import Moments, average
 from .moments.accumulate import accumulate
 from .moments.components import Sample
-from .pipeline import Block, Pairs, Pipeline
+from .pipeline import Pairs, Pipeline, Task
 from .settings import DEFAULTS, Settings
-from .study import Study, Tests
+from .study import Study
 
 MAX_FOLDS, MIN_FOLDS = 10, 4
-FOLD_VALUES = 2**27
-"""Covariances to hold at once, if `MIN_FOLDS` allows."""
+USUAL_FOLDS = 60
+"""Over all times. With many times, each needs fewer."""
+MIN_LINKED = 100
+"""A resample gives calls alone, so it links fewer genes that have none than the fit does."""
 
 
 def refit_transport(
@@ -36,18 +39,14 @@ def refit_transport(
 ) -> Iterator[Network]:
     """With the `params` of the `fitted` network. The first seed makes the folds, and each other one a resample."""
     study = Study.of(course, Sample.of(course, settings, readers), prior, settings, readers)
-    linked, pipeline = study.blocks(), Pipeline(settings, prior, params["alpha"], params["beta"])
-    n_folds = int(np.clip(FOLD_VALUES // (len(course.cells) * len(linked[0]) ** 2) // 2 * 2, MIN_FOLDS, MAX_FOLDS))
+    linked, pipeline = study.blocks(MIN_LINKED), Pipeline(settings, prior, params["alpha"], params["beta"])
+    n_folds = int(np.clip(USUAL_FOLDS // len(course.cells) // 2 * 2, MIN_FOLDS, MAX_FOLDS))
     folds, of_samples = _folds(course, samples, n_folds, np.random.default_rng(seeds[0]))
-    resamples: list[list[Block]] = [[] for _ in seeds[1:]]
-    for genes in linked:
-        moments = accumulate(course, study.survey, genes, folds, settings, readers)
-        drawn = map(partial(_resample, study, moments, _correlations(moments), of_samples), seeds[1:])
-        fits = progress(pool(partial(_fit, pipeline), drawn), "Resampling", len(resamples))
-        for blocks, block in zip(resamples, fits, strict=True):
-            blocks.append(block.without(moments.n_regulators) if blocks else block)
-    qvalues = partial(_by_rank, np.asarray(fitted.qvalue))
-    return (assemble(blocks, len(course.genes), qvalues, settings) for blocks in resamples)
+    moments = accumulate(course, study.survey, [block.genes for block in linked], folds, settings, readers)
+    tasks = (task for block in zip(linked, moments, strict=True) for task in _tasks(study, *block, of_samples, seeds[1:]))
+    count, qvalues = len(seeds) - 1, partial(_by_rank, np.asarray(fitted.qvalue))
+    fits = list(progress(pool(pipeline.run, tasks), "Resampling", count * len(linked)))
+    return (assemble(fits[i::count], len(course.genes), qvalues, settings) for i in range(count))
 
 
 def _folds(
@@ -64,26 +63,24 @@ def _folds(
     return folds, of_samples
 
 
-def _resample(
-    study: Study, moments: Moments, whole: np.ndarray, of_samples: list[bool], seed: np.random.SeedSequence
-) -> tuple[Moments, Tests]:
+def _tasks(
+    study: Study, block: Block, moments: Moments, of_samples: list[bool], seeds: list[np.random.SeedSequence]
+) -> Iterator[Task]:
     """Half of each time's folds, or all its samples but one, with replacement. Either varies as a new study would."""
-    rng, draws = np.random.default_rng(seed), np.zeros(len(moments.time))
-    for t, replace in enumerate(of_samples):
-        folds = np.flatnonzero((moments.time == t) & (moments.counts > 0))
-        np.add.at(draws, rng.choice(folds, max(1, len(folds) - 1 if replace else len(folds) // 2), replace), 1)
-    drawn, error = moments.by_time(draws), np.sqrt(1 / moments.counts.sum() + study.settings.model_error**2)
-    return drawn, study.tests(moments.genes, (_correlations(drawn) - whole) / error, rng)
+    whole, error = _correlations(moments), np.sqrt(1 / moments.counts.sum() + study.settings.model_error**2)
+    for rng in map(np.random.default_rng, seeds):
+        draws = np.zeros(len(moments.time))
+        for t, replace in enumerate(of_samples):
+            folds = np.flatnonzero((moments.time == t) & (moments.counts > 0))
+            np.add.at(draws, rng.choice(folds, max(1, len(folds) - 1 if replace else len(folds) // 2), replace), 1)
+        drawn = moments.by_time(draws)
+        yield block, drawn, study.tests(block.genes, (_correlations(drawn) - whole) / error, rng)
 
 
 def _correlations(moments: Moments) -> np.ndarray:
     """Within time points, as genes × regulators."""
     spread, n = np.sqrt(moments.variances + 1e-30), moments.n_regulators
     return average(moments.covariances[:, :, :n], moments.counts) / np.outer(spread, spread[:n])
-
-
-def _fit(pipeline: Pipeline, resample: tuple[Moments, Tests]) -> Block:
-    return pipeline.run(*resample)
 
 
 def _by_rank(fitted: np.ndarray, pairs: Pairs) -> np.ndarray:

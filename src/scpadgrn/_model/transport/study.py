@@ -8,11 +8,12 @@ import numpy as np
 from ..._parallel import Map
 from ..course import TimeCourse
 from ..prior import Prior
+from .blocks import Block, linked_blocks
 from .coupling.informed import Reading
 from .coupling.measured import Measured
 from .covariation import covariation
 from .directed import Directed
-from .discovery import Rates, allowed, linked_blocks
+from .discovery import Rates, allowed
 from .moments.components import Sample
 from .moments.factors import Factors
 from .moments.survey import Survey
@@ -64,12 +65,12 @@ class Study:
             directed["velocity"] = Directed.of(measured.test, settings)
         return cls(survey, mask, z, Rates.undirected(z, mask), directed, perturbations, measured, settings)
 
-    def blocks(self) -> list[np.ndarray]:
-        """The genes to link, regulators first."""
+    def blocks(self, min_genes: int) -> list[Block]:
+        """The genes to link.""" 
         size, least = np.abs(self.z), self.rates.cutoff(self.settings.linked_rate)
         for family in self.directed.values():
             np.maximum(size, np.abs(family.z) * (least / family.rates.cutoff(self.settings.linked_rate)), out=size)
-        return linked_blocks(size, least, self.settings)
+        return linked_blocks(size, least, min_genes, self.settings)
 
     def tests(self, genes: np.ndarray, change: np.ndarray | float = 0, rng: np.random.Generator | None = None) -> Tests:
         """For a resample, `change` is that of the scores of covariation, and `rng` draws the others' sampling error."""
