@@ -17,7 +17,7 @@ from .orient import Pooled
 from .regression import Regression
 from .settings import Settings
 
-TASK_TARGETS = 32
+TASK_TARGETS = 12
 TUNED_TARGETS = 96
 DIRECT_DISCOUNT = 10
 """A direct pair's penalties are divided by this, so that the test decides on its call, and not the lasso."""
@@ -64,16 +64,16 @@ class Intervals:
     def solve(self, alpha: float, beta: float, pool: Map) -> tuple[np.ndarray, np.ndarray, Solution]:
         """As intervals × `pairs`, the effects, and the partial covariances that would give them with no penalty."""
         tasks = _tasks(self.targets)
-        effects, partials, solutions = zip(*pool(partial(_solve, alpha, beta), map(self.problem, tasks)), strict=True)
+        effects, partials, solutions = zip(*pool(partial(_solve, self, alpha, beta), tasks), strict=True)
         counts = len(self.lagged) * self.regression.system.shares
         return np.hstack(effects), np.hstack(partials) / counts[:, None], Solution.join(solutions)
 
     def tune_beta(self, alpha: float, tuned_alpha: float, settings: Settings, pool: Map) -> pd.DataFrame:
         """Mallows' Cp on a sample of the targets, with the error variance that the tuned α stands for."""
         betas = tuned_alpha * np.array(settings.beta_ratios if len(self.lagged) > 1 else [0])
-        problems = map(self.problem, _tasks(spread(self.targets, TUNED_TARGETS)))
+        tasks = _tasks(spread(self.targets, TUNED_TARGETS))
         variance = len(self.lagged) * (tuned_alpha / (2 * settings.noise_multiple)) ** 2
-        values = np.sum(list(pool(partial(_mallows_path, alpha, betas, variance), problems)), axis=0)
+        values = np.sum(list(pool(partial(_mallows_path, self, alpha, betas, variance), tasks)), axis=0)
         return tuning_table([(alpha, beta) for beta in betas], values - values.min(), "cp")
 
 
@@ -81,15 +81,17 @@ def _tasks(rows: np.ndarray) -> list[np.ndarray]:
     return np.array_split(rows, max(1, -(-len(rows) // TASK_TARGETS)))
 
 
-def _solve(alpha: float, beta: float, problem: Problem) -> tuple[np.ndarray, np.ndarray, Solution]:
+def _solve(intervals: Intervals, alpha: float, beta: float, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, Solution]:
+    problem = intervals.problem(rows)
     solution, chosen = solve_exact(problem, alpha, beta), np.isfinite(np.asarray(problem.weights))
     effects, squares = solution.networks, problem.gram.diagonal(0, 1, 2)[:, None]
     partials = problem.cross.swapaxes(0, 1) - effects @ problem.gram + effects * squares
     return effects[:, chosen], partials[:, chosen], Solution.join([solution])
 
 
-def _mallows_path(alpha: float, betas: np.ndarray, variance: float, problem: Problem) -> np.ndarray:
+def _mallows_path(intervals: Intervals, alpha: float, betas: np.ndarray, variance: float, rows: np.ndarray) -> np.ndarray:
     """Twice the loss over the variance, plus twice the number of distinct non-zero levels, along a path of β."""
+    problem = intervals.problem(rows)
     values, start, factors = [], None, np.asarray(problem.weights)
     for beta in betas:
         solution = solve_exact(problem, alpha, beta, start=start)

@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from ...._parallel import Map
+from ...._parallel import Map, inline
 from ...._solver.jit import kernel
 from ..moments import average
 from ..settings import PERSISTENCE, Settings
@@ -21,6 +21,8 @@ from ..system import System
 
 SLOPE = 1 / np.sqrt(5, dtype=np.float32)
 """The derivative of `PERSISTENCE` in Σx or in Σy, off the diagonal too."""
+ROWS = 256
+"""Large products are spread over the workers in strips of this many."""
 
 
 class GaussianTransport:
@@ -32,18 +34,17 @@ class GaussianTransport:
         starts, ends = covariances[:-1, :, :n], covariances[1:]
         count = int(np.clip(settings.link_budget // n**3, 1, len(shares)))
         self.spans = [slice(run[0], run[-1] + 1) for run in np.array_split(range(len(shares)), count)]
-        self.clouds = [(average(starts[s], shares[s]), average(ends[s], shares[s])) for s in self.spans]
+        clouds = [(average(starts[s, :n], shares[s]), average(ends[s], shares[s])) for s in self.spans]
+        self.clouds = [(np.linalg.cholesky(early), late) for early, late in clouds]
         # To first order: each interval's departure from its span, and the earlier values of the other genes.
         self.offsets = SLOPE * (starts + ends[:, :, :n])
-        for span, (early, late) in zip(self.spans, self.clouds, strict=True):
-            self.offsets[span, :n] -= SLOPE * (early[:n] + late[:n, :n])
+        for span, (early, late) in zip(self.spans, clouds, strict=True):
+            self.offsets[span, :n] -= SLOPE * (early + late[:n, :n])
             self.offsets[span, n:] -= PERSISTENCE * late[n:, :n]
 
     def lagged(self, network: np.ndarray) -> np.ndarray:
-        plans, lagged = (
-            self.pool(partial(transport, affinity(network, self.settings)), self.clouds),
-            self.offsets.copy(),
-        )
+        plan_of, lagged = partial(transport, affinity(network, self.settings)), self.offsets.copy()
+        plans = self.pool(plan_of, self.clouds) if len(self.clouds) > 1 else [plan_of(self.clouds[0], self.pool)]
         for span, plan in zip(self.spans, plans, strict=True):
             lagged[span] += plan
         return lagged
@@ -60,18 +61,33 @@ def affinity(network: np.ndarray, settings: Settings) -> sparse.csr_array:
     return sparse.csr_array(guide)
 
 
-def transport(guide: sparse.csr_array, covariances: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-    """Cov(y, x) under the affinity `guide`, given the regulators' columns of Σx, and Σy.
+def transport(guide: sparse.csr_array, cloud: tuple[np.ndarray, np.ndarray], pool: Map = inline) -> np.ndarray:
+    """Cov(y, x) under the affinity `guide`, given L of Σx = L Lᵀ, and Σy.
 
-    With Σx = L Lᵀ and Lᵀ Kᵀ Σy K L = U Λ Uᵀ, the solution is P = L U diag(2 / (1 + √(1 + 4 Λ))) Uᵀ Lᵀ.
+    With Lᵀ Kᵀ Σy K L = U Λ Uᵀ, the solution is P = L U diag(2 / (1 + √(1 + 4 Λ))) Uᵀ Lᵀ.
     """
-    early, late = covariances
-    root, guided = np.linalg.cholesky(early[: guide.shape[1]]), (guide.T @ late).T
-    vectors, values = root.T @ (guide.T @ guided) @ root, np.empty(len(root), np.float32)
+    root, late = cloud
+    guided = np.ascontiguousarray((guide.T @ late).T)
+    vectors, values = _times(root, _times(root, guide.T @ guided, pool).T, pool), np.empty(len(root), np.float32)
     _eigh(vectors, values)
-    vectors *= np.sqrt(2 / (1 + np.sqrt(1 + 4 * np.maximum(values, 0))))[:, None]
-    factor = vectors @ root.T
-    return guided @ (factor.T @ factor)
+    factor = _times(root, vectors.T, pool, transposed=False) * np.sqrt(2 / (1 + np.sqrt(1 + 4 * np.maximum(values, 0))))
+    conditional = factor @ factor.T
+    return np.vstack(list(pool(partial(_right, conditional), np.array_split(guided, 1 + len(guided) // ROWS))))
+
+
+def _right(matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return rows @ matrix
+
+
+def _times(root: np.ndarray, matrix: np.ndarray, pool: Map, transposed: bool = True) -> np.ndarray:
+    """Lᵀ or L times a matrix, in strips that skip the zeros of L."""
+    strips = partial(_strip, root.T if transposed else root, matrix, transposed)
+    return np.vstack(list(pool(strips, range(0, len(root), ROWS))))
+
+
+def _strip(triangle: np.ndarray, matrix: np.ndarray, upper: bool, first: int) -> np.ndarray:
+    filled = slice(first, None) if upper else slice(first + ROWS)
+    return triangle[first : first + ROWS, filled] @ matrix[filled]
 
 
 @kernel
