@@ -50,7 +50,9 @@ def test_the_closed_form_coupling_equals_sinkhorn_on_a_grid():
         plan += (log_y - logsumexp(plan, axis=1))[:, None]
         plan += log_x - logsumexp(plan, axis=0)
     expected = grid.T @ np.exp(plan - logsumexp(plan)) @ grid
-    found = transport(sparse.csr_array(guide, dtype=np.float32), (np.linalg.cholesky(np.float32(early)), np.float32(late)))
+    found = transport(
+        sparse.csr_array(guide, dtype=np.float32), (np.linalg.cholesky(np.float32(early)), np.float32(late))
+    )
     assert_allclose(found, expected, atol=1e-3)
 
 

@@ -15,7 +15,9 @@ MIN_SCORED = 30
 """Beyond it, each target keeps its candidates and this many of its best."""
 
 
-def assemble(blocks: list[BlockFit], n_genes: int, qvalues: Callable[[Pairs], np.ndarray], settings: Settings) -> Network:
+def assemble(
+    blocks: list[BlockFit], n_genes: int, qvalues: Callable[[Pairs], np.ndarray], settings: Settings
+) -> Network:
     """The candidates alone, as effects on the change in expression."""
     pairs = Pairs.join([block.pairs for block in blocks])
     diagonal = np.full((len(pairs.weight), n_genes), PERSISTENCE - 1)

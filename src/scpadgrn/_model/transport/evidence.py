@@ -48,14 +48,15 @@ class Evidence:
 
         significance = special.expit(2 * (np.abs(z) - cutoff))
         strongest = np.max(strength * significance, axis=1, keepdims=True)
-        direct = (leads | mutual) & (strength > settings.direct_share * strongest)
+        backed = np.exp(settings.score_power * tests.log_ratio)
+        direct = (leads | mutual) & (strength * backed > settings.direct_share * strongest)
 
         support = settings.unsupported + (1 - settings.unsupported) * special.expit(np.abs(z) - min(cutoff, 3))
         held_back = np.abs(pooled.held_back) / np.where(system.weights, system.weights, np.inf)
         score = (np.abs(pooled.effect) + settings.residual_weight * held_back) * pooled.unit
         # Shallow counts weaken all of a target's effects alike.
         support *= np.sqrt(0.25 / (score.max(axis=1, keepdims=True) + 0.05))
-        support *= np.exp(settings.score_power * tests.log_ratio)
+        support *= backed
         return cls(score * support, support, direct, log_odds)
 
 

@@ -34,7 +34,13 @@ class Intervals:
 
     @classmethod
     def of(
-        cls, regression: Regression, pooled: Pooled, evidence: Evidence, likely: np.ndarray, own: np.ndarray, settings: Settings
+        cls,
+        regression: Regression,
+        pooled: Pooled,
+        evidence: Evidence,
+        likely: np.ndarray,
+        own: np.ndarray,
+        settings: Settings,
     ) -> Self:
         """`likely` marks the direct pairs that some rate might call, and `own` the genes to fit."""
         chosen, n = (pooled.effect != 0) | likely, len(regression.gram)
@@ -81,7 +87,9 @@ def _tasks(rows: np.ndarray) -> list[np.ndarray]:
     return np.array_split(rows, max(1, -(-len(rows) // TASK_TARGETS)))
 
 
-def _solve(intervals: Intervals, alpha: float, beta: float, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, Solution]:
+def _solve(
+    intervals: Intervals, alpha: float, beta: float, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, Solution]:
     problem = intervals.problem(rows)
     solution, chosen = solve_exact(problem, alpha, beta), np.isfinite(np.asarray(problem.weights))
     effects, squares = solution.networks, problem.gram.diagonal(0, 1, 2)[:, None]
@@ -89,7 +97,9 @@ def _solve(intervals: Intervals, alpha: float, beta: float, rows: np.ndarray) ->
     return effects[:, chosen], partials[:, chosen], Solution.join([solution])
 
 
-def _mallows_path(intervals: Intervals, alpha: float, betas: np.ndarray, variance: float, rows: np.ndarray) -> np.ndarray:
+def _mallows_path(
+    intervals: Intervals, alpha: float, betas: np.ndarray, variance: float, rows: np.ndarray
+) -> np.ndarray:
     """Twice the loss over the variance, plus twice the number of distinct non-zero levels, along a path of β."""
     problem = intervals.problem(rows)
     values, start, factors = [], None, np.asarray(problem.weights)

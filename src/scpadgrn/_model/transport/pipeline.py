@@ -1,6 +1,6 @@
 """The one path from moments to a network's pairs. The fit and its resamples both take it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np

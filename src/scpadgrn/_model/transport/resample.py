@@ -43,7 +43,9 @@ def refit_transport(
     n_folds = int(np.clip(USUAL_FOLDS // len(course.cells) // 2 * 2, MIN_FOLDS, MAX_FOLDS))
     folds, of_samples = _folds(course, samples, n_folds, np.random.default_rng(seeds[0]))
     moments = accumulate(course, study.survey, [block.genes for block in linked], folds, settings, readers)
-    tasks = (task for block in zip(linked, moments, strict=True) for task in _tasks(study, *block, of_samples, seeds[1:]))
+    tasks = (
+        task for block in zip(linked, moments, strict=True) for task in _tasks(study, *block, of_samples, seeds[1:])
+    )
     count, qvalues = len(seeds) - 1, partial(_by_rank, np.asarray(fitted.qvalue))
     fits = list(progress(pool(pipeline.run, tasks), "Resampling", count * len(linked)))
     return (assemble(fits[i::count], len(course.genes), qvalues, settings) for i in range(count))

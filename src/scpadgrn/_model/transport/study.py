@@ -66,7 +66,7 @@ class Study:
         return cls(survey, mask, z, Rates.undirected(z, mask), directed, perturbations, measured, settings)
 
     def blocks(self, min_genes: int) -> list[Block]:
-        """The genes to link.""" 
+        """The genes to link."""
         size, least = np.abs(self.z), self.rates.cutoff(self.settings.linked_rate)
         for family in self.directed.values():
             np.maximum(size, np.abs(family.z) * (least / family.rates.cutoff(self.settings.linked_rate)), out=size)

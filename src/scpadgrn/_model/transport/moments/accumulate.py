@@ -30,7 +30,9 @@ def accumulate(
         counts, means = np.zeros(len(time)), np.zeros((len(time), len(genes)))
         covariances = [np.zeros((len(time), len(block), len(block)), np.float32) for block in chosen]
         removal = settings.factor_removal * survey.factors.hidden
-        for parts in pool(partial(_read, course.among(genes), genes, places, groups, removal, settings), survey.summaries):
+        for parts in pool(
+            partial(_read, course.among(genes), genes, places, groups, removal, settings), survey.summaries
+        ):
             for group, count, total, products in parts:
                 counts[group] += count
                 means[group] += total
