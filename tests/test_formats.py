@@ -74,6 +74,11 @@ def test_every_plot_draws(result, name, tmp_path):
     path = tmp_path / {"animate": "plot.gif", "explore": "plot.html"}.get(name, "plot.png")
     if name in ("animate", "explore"):
         getattr(spg.pl, name)(result, path)
+    elif name == "knockout_arrows":
+        adata = result.copy()
+        adata.obsm["X_umap"] = adata.X[:, :2]
+        spg.tl.knockout(adata, "G0")
+        spg.pl.knockout_arrows(adata).figure.savefig(path, dpi=50)
     else:
         getattr(spg.pl, name)(result).figure.savefig(path, dpi=50)
     assert path.stat().st_size > 1000

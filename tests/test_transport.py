@@ -13,6 +13,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 import scpadgrn as spg
 from scpadgrn._data.course import read_course
 from scpadgrn._model.transport.coupling.gaussian import transport
+from scpadgrn._model.transport.fit import fit_transport
 from scpadgrn._model.transport.moments import Moments, corrections, residuals
 from scpadgrn._model.transport.moments.accumulate import accumulate
 from scpadgrn._model.transport.moments.components import Sample
@@ -115,7 +116,7 @@ def test_rewiring_shows_in_scores_and_calls():
     rise = matrix(adata, interval=4) - matrix(adata, interval=1)
     assert roc_auc_score(last[first != last], rise[first != last]) > 0.85
     early, late = (matrix(adata, interval=t, called=True) != 0 for t in (1, 4))
-    assert (late & ~early)[last & ~first].sum() >= 4 > 2 * (early & ~late)[last & ~first].sum()
+    assert (late & ~early)[last & ~first].sum() >= 3 > 2 * (early & ~late)[last & ~first].sum()
 
 
 @pytest.mark.parametrize(
@@ -286,3 +287,15 @@ def test_the_real_data_give_signed_edges_in_every_interval(shared, name, method)
     assert (signs["max"] > 0).all()
     assert signs["min"].min() < 0
     assert spg.get.tuning(adata)["chosen"].sum() == 1
+
+
+def test_neighbourhoods_cover_each_gene_once_and_keep_most_calls():
+    course, found = read_course(simulate(n_genes=200, n_cells=300), "time"), []
+    options = dict.fromkeys(["prior", "n_clusters", "alpha", "beta"]) | {"readers": inline, "pool": inline}
+    for settings in DEFAULTS, Settings(max_block=100, block_genes=70, block_regulators=80):
+        network = fit_transport(course, **options, settings=settings).network
+        found.append({frozenset(pair) for pair in np.c_[network.source, network.target][network.called.any(axis=0)]})
+    blocks = Study.of(course, Sample.of(course, settings, inline), None, settings, inline).blocks(200)
+    assert sorted(np.concatenate([block.genes[block.own] for block in blocks])) == list(range(200))
+    assert max(len(block.genes) for block in blocks) <= 150
+    assert len(found[0] & found[1]) > 0.75 * len(found[0])

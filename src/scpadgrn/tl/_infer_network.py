@@ -14,6 +14,7 @@ from .._data.masks import Default, Mask
 from .._data.options import Rng, as_seed, check_count, writable
 from .._data.prior import prior_params, read_prior
 from .._data.store import check_key, varp_keys, write_fit
+from .._docs import documented
 from .._log import logger
 from .._model.paper.clusters import cut_along_pseudotime
 from .._model.paper.fit import fit_paper
@@ -22,6 +23,7 @@ from .._model.transport.fit import fit_transport
 from .._parallel import pools
 
 
+@documented
 def infer_network(
     adata: AnnData,
     time_key: str,
@@ -57,8 +59,9 @@ def infer_network(
 ) -> AnnData | None:
     """Infer a signed gene regulatory network for each interval of a time course.
 
-    It clusters the cells, links each time point to the next, tunes the penalties, solves for the matrices A(t) in
-    y(t+1) − y(t) = A(t) y(t) + intercept(t), and calls edges. :doc:`/method` has the details.
+    It tests which genes covary within time points beyond depth and hidden factors, links each time point to the next,
+    solves for the matrices A(t) in y(t+1) − y(t) = A(t) y(t) + intercept(t), and calls edges at a false discovery rate
+    of 0.05. :doc:`/method` has the details.
 
     Parameters
     ----------
@@ -77,8 +80,7 @@ def infer_network(
     mask_var
         The genes to model: a mask, a boolean column of `.var`, or names. By default `.var["highly_variable"]` if it
         exists, and all the `regulators`. `None` is all genes.
-    mask_obs
-        The cells to use: a mask, or a boolean column of `.obs`.
+    %(mask_obs)s
     regulators
         The genes that may regulate others, given like `mask_var`. By default all modelled genes.
     sample_key
@@ -104,8 +106,7 @@ def infer_network(
         Known edges: a table or a file, as :func:`scpadgrn.io.read_edges` takes them. Their signs are not used.
     prior_mode
         "soft" lowers the known edges' penalties, as far as the data bear the prior out. "restrict" allows no others.
-    gene_symbols
-        The column of `.var` in which to look gene names up.
+    %(gene_symbols)s
     n_clusters
         Clusters at each time: by default at most 100 for "transport", whose network does not depend on them, and
         as in :func:`cluster_cells` for "paper".
@@ -120,15 +121,12 @@ def infer_network(
     check_log
         Refuse values that are plainly not on one log scale, and genes that were filled in with zeros.
     rng
-        The seed of the shuffles that set the penalties and the threshold for calls.
-    n_jobs
-        The number of threads, BLAS's included. By default all cores. The result does not depend on it.
-    client
-        A `dask.distributed` client, over which to spread the intervals and blocks of targets.
+        Recorded with the parameters. Neither method's result depends on it.
+    %(n_jobs)s
+    %(client)s
     key_added
         The key of the result. An earlier fit under it is replaced; a field of your own is never overwritten.
-    copy
-        Return a copy instead of writing to `adata`.
+    %(copy)s
 
     Returns
     -------
@@ -168,8 +166,8 @@ def infer_network(
     if method == "paper" and (given := [name for name, value in design.items() if value is not None]):
         raise ValueError(f"method='paper' cannot use {given[0]}=. Leave it out, or use the default method.")
     adata, seed = writable(adata, copy), as_seed(rng)
-    if method == "paper" and seed != 0:
-        logger.warning("rng= has no effect on method='paper', which draws nothing at random.")
+    if seed != 0:
+        logger.warning("rng= has no effect: the fit draws nothing at random. tl.stability shows its sampling noise.")
     check_key(adata, key_added)
     with pools(n_jobs, client) as (readers, pool):
         course = read_course(

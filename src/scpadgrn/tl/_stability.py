@@ -15,6 +15,7 @@ from .._data.prior import read_prior
 from .._data.resamples import resample_table
 from .._data.store import read_entry, read_fit, write_result
 from .._data.values import restored
+from .._docs import documented
 from .._log import logger, progress
 from .._model.analysis.changes import CHANGES
 from .._model.analysis.stability import Resamples
@@ -27,6 +28,7 @@ from .._parallel import pools
 from ..get import intervals
 
 
+@documented
 def stability(
     adata: AnnData,
     *,
@@ -55,14 +57,10 @@ def stability(
         point, so that differences between them count too. By default that of the fit.
     rng
         Seed or generator for the resamples.
-    n_jobs
-        The number of threads. By default all cores. The result does not depend on it.
-    client
-        A `dask.distributed` client, over which to spread the resamples.
-    key
-        The key of the fit.
-    copy
-        Return a copy instead of writing to `adata`.
+    %(n_jobs)s
+    %(client)s
+    %(key)s
+    %(copy)s
 
     Returns
     -------

@@ -1,4 +1,4 @@
-"""Which genes are linked together. A link costs the cube of its genes, so a large network is fitted in neighbourhoods."""
+"""Which genes are linked together. A link costs the cube of its genes, so very many are linked in neighbourhoods."""
 
 from dataclasses import dataclass
 
