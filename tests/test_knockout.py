@@ -322,6 +322,19 @@ def test_arrows_point_to_the_other_fate_and_the_controls_do_not(branches):
     assert np.hypot(control.U, control.V).mean() < 0.6 * np.hypot(ours.U, ours.V).mean()
 
 
+def test_arrows_end_inside_their_panels():
+    adata = spg.datasets.simulate_cells()
+    spg.tl.infer_network(adata, "time")
+    spg.tl.knockout(adata, "G1")
+    adata.obsm["strips"] = np.c_[adata.obs["time"], adata.X[:, 1]]  # has cells up to its borders
+    figure = spg.pl.knockout_arrows(adata, basis="strips", n_arrows=6)
+    figure.savefig(BytesIO())
+    for ax in figure.axes:
+        arrows = ax.collections[1]
+        tips = arrows.XY + np.c_[arrows.U, arrows.V] / arrows.scale
+        assert all(ax.viewLim.contains(*tip) for tip in tips)
+
+
 def test_arrows_refuse_what_they_cannot_draw(adata):
     spg.tl.knockout(adata, "G0")
     adata.obsm["line"], adata.obsm["gaps"] = np.zeros((adata.n_obs, 1)), np.full((adata.n_obs, 2), np.nan)

@@ -75,6 +75,7 @@ def knockout_arrows(
         ax.scatter(dots["x"], dots["y"], size, colours[dots["time"].cat.codes], linewidths=0, rasterized=True)
         if scale > 0:
             ax.quiver(*points.T, *vector.T, angles="xy", scale_units="xy", scale=scale, width=0.004, minlength=0.5)
+            ax.update_datalim((points + vectors / scale).reshape(-1, 2))  # the tips, of both panels
         ax.set(xticks=[], yticks=[])
         label = basis.removeprefix("X_")
         style.label_axes(ax, x=f"{label} 1", y=f"{label} 2", title=heading if scale else f"{heading}\nno gene shifts")
