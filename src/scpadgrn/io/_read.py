@@ -60,9 +60,9 @@ def read_edges(path: str | PathLike) -> pd.DataFrame:
     ----------
     path
         A Parquet file, or UTF-8 text separated by tabs, semicolons, commas, bars or spaces. Columns are found by name,
-        in any letter case, which covers the tables of decoupler, OmniPath, BEELINE, GENIE3 and CellOracle;
-        :doc:`/input` lists the names. Without a header, the columns are source, target and perhaps weight, or those
-        of TRRUST.
+        in any letter case, which covers the tables of decoupler, OmniPath, BEELINE, GENIE3 and CellOracle, but not
+        CellOracle's HDF5 files; :doc:`/input` lists the names. Without a header, the columns are source, target and
+        perhaps weight, or those of TRRUST.
 
     Returns
     -------
