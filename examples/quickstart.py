@@ -1,13 +1,31 @@
-"""From simulated cells to edges, their agreement with the truth, and a picture in network.png."""
+"""From a simulated time course to its drivers and its network. It needs no connection."""
+
+from pathlib import Path
+from tempfile import mkdtemp
+
+import matplotlib.pyplot as plt
 
 import scpadgrn as spg
 
-adata = spg.datasets.simulate_cells(n_cells=400, rewire_at=3)
-spg.tl.infer_network(adata, "time")
-print(spg.get.edges(adata).head(10).to_string(index=False))
+adata = spg.datasets.simulate_cells(n_genes=60, n_regulators=15, n_cells=400, times=[0, 6, 12, 24, 48], proteins=True)
+spg.tl.infer_network(adata, "time", regulators="regulator")
+spg.tl.regulator_activity(adata)
 
-spg.tl.evaluate(adata)
-print(spg.get.evaluation(adata).query("interval == -1").drop(columns="interval").to_string(index=False))
+print("The regulator that accounts for most change in its targets, up to each time:")
+drivers = spg.get.regulator_activity(adata).query("rank == 1").sort_values("time")
+print(drivers[["time", "regulator", "activity", "change", "n_called"]].round(2).to_string(index=False))
 
-spg.pl.network(adata).savefig("network.png", dpi=150)
-print("Wrote network.png")
+edges = spg.get.edges(adata, pooled=True)
+print(f"\nThe strongest of {len(edges)} edges:")
+print(edges.head().to_string(index=False, float_format="{:.2g}".format))
+n_true = len(edges.merge(adata.uns["reference"], on=["source", "target"]))
+print(f"{n_true} of the {len(edges)} are among the simulation's {len(adata.uns['reference'])} true edges.")
+
+figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4.8), width_ratios=[1, 2], layout="constrained")
+spg.pl.regulator_activity(adata, ax=left)
+spg.pl.network(adata, interval=2, max_edges=40, ax=right)
+
+folder = Path(mkdtemp(prefix="scpadgrn-"))
+figure.savefig(folder / "network.png", dpi=150)
+spg.pl.explore(adata, folder / "network.html")
+print(f"\nOpen these:\n{folder / 'network.png'}\n{folder / 'network.html'}")

@@ -45,12 +45,20 @@ def test_docstring_describes_each_parameter(function):
     assert "%(" not in function.__doc__
 
 
-def test_the_readme_and_the_quick_start_run(tmp_path, monkeypatch, capsys):
+def test_the_readme_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)[1], {})
-    runpy.run_path(ROOT / "examples" / "quickstart.py")
-    assert "average_precision" in capsys.readouterr().out
-    assert {path.name for path in tmp_path.iterdir()} == {"network.png", "network.html"}
+    assert (tmp_path / "network.html").stat().st_size
+
+
+def test_the_quick_start_finds_true_edges_and_writes_to_a_temporary_folder(tmp_path, monkeypatch):
+    (here := tmp_path / "here").mkdir()
+    monkeypatch.chdir(here)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    found = runpy.run_path(ROOT / "examples" / "quickstart.py")
+    assert found["n_true"] > len(found["edges"]) / 2
+    assert {path.name for path in found["folder"].iterdir()} == {"network.png", "network.html"}
+    assert not any(here.iterdir())
 
 
 def imports(path):
