@@ -26,7 +26,7 @@ class Settings:
     breadth: float = 0.59
     """One of m equal factors is hidden if it sets the signs of the correlations among this share of the genes, over √m.
     Gaussian loadings reach 0.7."""
-    max_breadth: float = 0.27
+    max_breadth: float = 0.3
     """The most that this share can be."""
     trend_breadth: float = 0.3
     """What is added to it for a factor along which the course itself moves. Also tuned on the real sets."""
@@ -59,7 +59,7 @@ class Settings:
     # The regression
     ridge: float = 0.01
     """Added to each standardised variance, so that twin and silent genes leave the covariances invertible."""
-    borrowing: float = 1.0
+    borrowing: float = 2.0
     """A time's covariances borrow from all times' as much as this many cells for each gene would tell."""
     trend_weight: float = 0.04
     """For each interval, how much the shifts of the means count beside the covariation of cells; 1 in all at most."""
