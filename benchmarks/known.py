@@ -26,6 +26,14 @@ def fit(case, X=None, **options):
     return adata
 
 
+def shuffled(case, seed):
+    """The expression, with each gene shuffled within time points."""
+    x, rng = case.X.copy(), np.random.default_rng(seed)
+    for cells in case.obs.groupby("time").indices.values():
+        x[cells] = rng.permuted(x[cells], axis=0)
+    return x
+
+
 def as_matrix(edges, genes, column="score"):
     """With targets in rows; a pair that is not listed has 0."""
     values = np.zeros((len(genes), len(genes)))
@@ -47,6 +55,15 @@ def shares(case, chosen):
     """The precision and the recall of a mask of pairs."""
     chosen, true = chosen & case.varp["scored"], (case.varp["reference"] != 0) & case.varp["scored"]
     return (chosen & true).sum() / chosen.sum() if chosen.any() else np.nan, (chosen & true).sum() / true.sum()
+
+
+def directions(adata, truth):
+    """Among the calls of one-way pairs that could point either way: the share that is sure, and of those right."""
+    regulates = adata.var_names.isin(spg.get.edges(adata, pooled=True, called=False)["source"])
+    direction = pooled(adata, "direction", called=True)
+    judged = (direction > 0) & (truth ^ truth.T) & regulates[:, None]
+    sure = judged & (direction >= 0.9)
+    return {"sure": sure.sum() / max(1, judged.sum()), "right": truth[sure].mean() if sure.any() else np.nan}
 
 
 def show(title, table):
