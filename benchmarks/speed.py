@@ -7,12 +7,14 @@ The folder holds authors/dataset1.npz and its like. Large cases run in processes
 
 import argparse
 import os
+import resource
 import subprocess
 import sys
 import tempfile
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 from time import perf_counter
@@ -25,6 +27,7 @@ import scanpy as sc
 import solver_speed
 from arboreto.core import SGBM_KWARGS, infer_partial_network
 from known import pooled, show
+from scipy import sparse
 from sklearn.metrics import average_precision_score
 
 import scpadgrn as spg
@@ -44,8 +47,8 @@ def simulate(n_cells, n_genes, n_regulators=None, n_times=8, **options):
     return spg.datasets.simulate_cells(**sizes, times=range(n_times), **options)
 
 
-def infer(adata):
-    spg.tl.infer_network(adata, "time", regulators="regulator")
+def infer(adata, **options):
+    spg.tl.infer_network(adata, "time", regulators="regulator", **options)
 
 
 def memory(adata):
@@ -95,21 +98,75 @@ def scanpy():
     return [row | {"peer / ours": row["peer"] / row["seconds"], "GB": memory(adata)} for row in rows]
 
 
+def with_factors(n_cells, n_genes, n_regulators, share, n_times=6):
+    """Sparse counts with twelve shared factors, each of which moves this share of the genes."""
+    rng, time, parts = np.random.default_rng(0), np.arange(n_cells) % n_times, []
+    loadings = rng.normal(0, 0.15 / share**0.5, (12, n_genes)) * (rng.random((12, n_genes)) < share)
+    level, trend = rng.normal(-1.5, 1.2, n_genes), rng.normal(0, 0.6 / n_times, n_genes)
+    for times in np.array_split(time, 1 + n_cells * n_genes // 2**22):
+        depth = rng.lognormal(0, 0.4, (len(times), 1))
+        counts = rng.poisson(
+            depth * np.exp(level + rng.normal(size=(len(times), 12)) @ loadings + np.outer(times, trend))
+        )
+        parts.append(sparse.csr_matrix(np.log1p(counts / depth, dtype=np.float32)))
+    var = pd.DataFrame({"regulator": np.arange(n_genes) < n_regulators}).rename(index="G{}".format)
+    return ad.AnnData(sparse.vstack(parts, "csr"), pd.DataFrame({"time": time}).rename(index=str), var)
+
+
+def _multiply(adata):
+    n = adata.var["regulator"].sum()
+    total = np.zeros((adata.n_vars, n), np.float32)
+    for first in range(0, adata.n_obs, 2048):
+        block = adata.X[first : first + 2048].toarray()
+        total += block.T @ block[:, :n].copy()
+
+
+def floor():
+    """Against making the cells dense in blocks and multiplying genes by regulators once, on all cores."""
+    rows = []
+    for size, share in product([(20_000, 2000, 2000), (20_000, 3000, 800), (30_000, 12_000, 1200)], [1, 0.2]):
+        adata = with_factors(*size, share)
+        least, ours = (min(seconds(call, adata) for _ in range(2)) for call in (_multiply, infer))
+        row = {"cells, genes, regulators": size, "share": share, "floor": least, "seconds": ours, "times": ours / least}
+        rows.append(row | {"stability, in fits": seconds(spg.tl.stability, adata) / ours if size[1] < 5000 else np.nan})
+    return rows
+
+
+def options():
+    """100,000 sparse cells, 2,000 genes, 300 regulators: each option and later tool, in fits."""
+    guides = [f"G{i}" for i in range(300)]
+    adata = simulate(100_000, 2000, 300, **SHALLOW, artefacts=True, unspliced=True, barcoded=0.3, screen=guides)
+    adata.obs["sample"] = pd.Categorical(np.arange(adata.n_obs) % 50)
+    adata.obsm["X_umap"] = np.random.default_rng(0).normal(size=(adata.n_obs, 2))
+    choices = [{"covariates": ["S_score", "G2M_score"]}, {"sample_key": "sample"}, {"velocity_key": "velocity"}]
+    choices += [{"clone_key": "clone"}, {"perturbation_key": "perturbation"}, {}]
+    calls = {next(iter(choice), "plain"): partial(infer, **choice) for choice in choices}
+    calls |= {"tl.stability": spg.tl.stability, "tl.regulator_activity": spg.tl.regulator_activity}
+    calls |= {"tl.knockout, all regulators": partial(spg.tl.knockout, gene_set=guides[:50])}
+    calls |= {"tl.knockout": partial(spg.tl.knockout, genes="G0"), "get.cell_shifts": spg.get.cell_shifts}
+    calls |= {"pl.knockout_arrows": spg.pl.knockout_arrows}
+    times = pd.Series({name: min(seconds(call, adata) for _ in range(2)) for name, call in calls.items()})
+    return {"seconds": times, "fits": times / times["plain"]}
+
+
+def _corner(*size):
+    adata = with_factors(*size[:3], 0.2, size[3])
+    row = {"cells, genes, regulators, times": size, "seconds": seconds(infer, adata)}
+    return row | {"GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6}
+
+
+def corners():
+    """The size limits, with factors that leave most genes to be linked. Memory is the whole process's."""
+    sizes = [(10_000, 12_000, 5000, 10), (5000, 100_000, 600, 10), (20_000, 2449, 2449, 100)]
+    sizes += [(20_000, 10_000, 600, 100), (20_000, 1000, 1000, 100)]
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as process:
+        return [process.submit(_corner, *size).result() for size in sizes]
+
+
 def atlas():
     """50,000 sparse cells, 1,500 regulators, 20,000 targets. Memory is the whole process's, the input included."""
-    import resource
-
     adata = simulate(50_000, 20_000, 1500, **SHALLOW)
     return [{"seconds": seconds(infer, adata), "GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6}]
-
-
-def growth():
-    """Ten times the cells, the targets or the time points of a usual size."""
-    usual = {"n_cells": 10_000, "n_genes": 2000, "n_regulators": 200, "n_times": 4}
-    cases = {"usual": {}, "cells": {"n_cells": 100_000}, "targets": {"n_genes": 20_000}}
-    cases |= {"time points": {"n_cells": 100_000, "n_times": 40}}
-    data = ((name, simulate(**usual | change, **SHALLOW)) for name, change in cases.items())
-    return [{"case": name, "seconds": seconds(infer, adata), "GB": memory(adata)} for name, adata in data]
 
 
 def million():
@@ -159,7 +216,10 @@ def _calls(adata, folder):
     }
     tools |= {f"tl.{n}": partial(getattr(spg.tl, n), adata, genes) for n in ("key_regulators", "hub_enrichment")}
     tools |= {f"tl.{n}": partial(getattr(spg.tl, n), adata) for n in ("evaluate", "differential_network", "stability")}
+    tools |= {"tl.regulator_activity": partial(spg.tl.regulator_activity, adata)}
     tools |= {"tl.knockout, all regulators": partial(spg.tl.knockout, adata, gene_set=genes)}
+    tools |= {"tl.knockout": partial(spg.tl.knockout, adata, "G0")}
+    adata.obsm["X_umap"] = rng.normal(size=(adata.n_obs, 2))
     readers = {f"get.{name}": partial(getattr(spg.get, name), adata) for name in spg.get.__all__}
     still = [name for name in spg.pl.__all__ if name not in ("Media", "animate", "explore")]
     plots = {f"pl.{name}": partial(draw, getattr(spg.pl, name)) for name in still}
@@ -200,7 +260,8 @@ if __name__ == "__main__":
     args = parser.parse_args()
     parts = {"cvxpy": partial(solver_speed.against_cvxpy, args.shared)}
     parts |= {"lasso": solver_speed.against_lasso, "padmm": solver_speed.against_padmm}
-    parts |= {part.__name__: part for part in (grnboost, scanpy, atlas, growth, million, functions, first_use)}
+    parts |= {part.__name__: part for part in (floor, options, corners, grnboost, scanpy, atlas)}
+    parts |= {part.__name__: part for part in (million, functions, first_use)}
     for name in args.parts or parts:
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
             table = pd.DataFrame(process.submit(_warm, parts[name]).result())

@@ -8,6 +8,7 @@ from .scan import Scan
 
 MAX_REGULATORS = 5_000
 MAX_PAIRS = 60_000_000
+MAX_GENE_TIMES = 1_000_000
 USUAL_TIMES = 10  # with more time points, MAX_PAIRS shrinks in proportion
 MAX_LOG_VALUE = 30  # log2 of a billion
 MAX_QPCR_VALUE = 100
@@ -24,6 +25,11 @@ def check_size(n_regulators: int, n_genes: int, n_times: int) -> None:
             f"{MAX_REGULATORS:,} regulators and, at {n_times} time points, {most_pairs:,} pairs. Model fewer genes "
             "with mask_var= (sc.pp.highly_variable_genes sets the default mask), or name the transcription factors "
             "with regulators=."
+        )
+    if n_genes * n_times > MAX_GENE_TIMES:
+        raise ValueError(
+            f"At {n_times} time points the limit is {MAX_GENE_TIMES // n_times:,} genes; got {n_genes:,}. Model fewer "
+            "with mask_var=, or merge time points."
         )
 
 

@@ -6,8 +6,6 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from .settings import Settings
-
 N_PARTNERS = 5
 """Each gene's closest regulators, which decide its neighbourhood."""
 
@@ -20,7 +18,7 @@ class Block:
     """A mask of the genes whose regulators it finds. The others are there as their candidates."""
 
 
-def linked_blocks(size: np.ndarray, least: float, min_genes: int, settings: Settings) -> list[Block]:
+def linked_blocks(size: np.ndarray, least: float, min_genes: int, max_genes: int) -> list[Block]:
     """From the genes × regulators sizes of the scores. The first block has the highest.
 
     A gene that reaches the score `least` with no other can have no call, and is left out if there are `min_genes`.
@@ -28,13 +26,13 @@ def linked_blocks(size: np.ndarray, least: float, min_genes: int, settings: Sett
     best, n = size.max(axis=1), size.shape[1]
     best[:n] = np.maximum(best[:n], size.max(axis=0))
     linked = np.sort(np.argsort(-best, kind="stable")[: max(min_genes, np.count_nonzero(best >= least))])
-    if len(linked) <= settings.max_block:
+    if len(linked) <= max_genes:
         return [Block(linked, np.ones(len(linked), bool))]
     size, blocks = size[np.ix_(linked, linked[linked < n])], []
-    for own in np.array_split(_neighbours_in_a_row(size), -(-len(linked) // settings.block_genes)):
+    for own in np.array_split(_neighbours_in_a_row(size), -(-len(linked) // (2 * max_genes // 3))):
         need = (size[own] / (size[own].max(axis=1, keepdims=True) + least)).max(axis=0)
         need[own[own < len(need)]] = -1
-        genes = np.union1d(own, np.argsort(-need, kind="stable")[: settings.block_regulators])
+        genes = np.union1d(own, np.argsort(-need, kind="stable")[: max_genes - len(own)])
         blocks.append(Block(linked[genes], np.isin(genes, own)))
     return blocks
 

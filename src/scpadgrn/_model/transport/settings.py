@@ -49,12 +49,8 @@ class Settings:
     """Genes are linked if they covary at this false discovery rate, … Not tuned: well above any useful rate."""
     min_linked: int = 300
     """… and no fewer than this many. Not tuned: it costs a fraction of a second."""
-    max_block: int = 3000
-    """Up to this many are linked all together. Not tuned: a limit on the cost."""
-    block_genes: int = 2000
-    """More are linked in blocks of this many neighbours, …"""
-    block_regulators: int = 1000
-    """… and this many other regulators."""
+    block_values: float = 4e7
+    """Genes are linked all together while times × genes² is under this. Not tuned: it keeps a fit within 4 GB."""
 
     # The regression
     ridge: float = 0.01

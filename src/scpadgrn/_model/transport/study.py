@@ -70,7 +70,8 @@ class Study:
         size, least = np.abs(self.z), self.rates.cutoff(self.settings.linked_rate)
         for family in self.directed.values():
             np.maximum(size, np.abs(family.z) * (least / family.rates.cutoff(self.settings.linked_rate)), out=size)
-        return linked_blocks(size, least, min_genes, self.settings)
+        n_times = 1 + self.survey.summaries[-1].batch.time
+        return linked_blocks(size, least, min_genes, int(np.sqrt(self.settings.block_values / n_times)))
 
     def tests(self, genes: np.ndarray, change: np.ndarray | float = 0, rng: np.random.Generator | None = None) -> Tests:
         """For a resample, `change` is that of the scores of covariation, and `rng` draws the others' sampling error."""
