@@ -94,7 +94,7 @@ def scored(adata, **options):
 
 
 def fate_weights(seed):
-    """Two lineages with unrelated networks after a common start: the average precision for the first one's."""
+    """Two lineages with unrelated networks: the average precision for the first one's."""
     first, second = (spg.datasets.simulate_cells(n_cells=500, mean_count=5, rng=seed + 100 * i) for i in range(2))
     both = sc.concat([first, second], label="lineage", index_unique="-")
     both.var["regulator"], both.varp["reference"] = True, first.varp["reference"]
@@ -122,7 +122,7 @@ if __name__ == "__main__":
         for seed in SEEDS
         for name, (data, options) in sources(spg.datasets.simulate_cells(**DROPLETS | setting, rng=seed)).items()
     ]
-    means = pd.DataFrame(rows).groupby(["source", "course"], sort=False).mean()
-    for measure in means:
-        show(measure, means[measure].unstack(sort=False))
+    table = pd.DataFrame(rows)
+    for measure in table.columns[2:]:
+        show(measure, table.pivot_table(measure, "source", "course").reindex(table["source"].unique()))
     show("average precision for one of two lineages", pd.DataFrame(map(fate_weights, SEEDS)).mean())

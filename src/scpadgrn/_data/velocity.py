@@ -13,8 +13,11 @@ from .matrix import Matrix, open_matrix
 
 SAMPLE_CELLS = 500
 SCVELO_LAYERS = ("Mu", "Ms", "unspliced", "spliced")
-EXPLAINED = 0.25
-"""Velocities came from scVelo's moments if those explain this share of the median gene's variance."""
+EXPLAINED = 0.2
+"""Velocities came from scVelo's moments if those explain this share of the median gene's variance.
+
+They explain all of it in the deterministic mode, and about a third in the dynamical one.
+"""
 
 
 def read_velocity(adata: AnnData, course: TimeCourse, key: str) -> Callable[[np.ndarray], np.ndarray]:
