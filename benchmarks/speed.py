@@ -157,8 +157,8 @@ def _corner(*size):
 
 def corners():
     """The size limits, with factors that leave most genes to be linked. Memory is the whole process's."""
-    sizes = [(10_000, 12_000, 5000, 10), (5000, 100_000, 600, 10), (20_000, 2449, 2449, 100)]
-    sizes += [(20_000, 10_000, 600, 100), (20_000, 1000, 1000, 100)]
+    sizes = [(10_000, 12_000, 5000, 10), (5000, 50_000, 1200, 10), (20_000, 2449, 2449, 100)]
+    sizes += [(20_000, 5000, 1200, 100), (20_000, 1000, 1000, 100)]
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as process:
         return [process.submit(_corner, *size).result() for size in sizes]
 

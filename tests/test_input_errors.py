@@ -209,3 +209,10 @@ def test_too_large_a_problem_is_refused_before_allocating(adata):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 10e6
+
+
+def test_too_many_genes_for_the_time_points_are_refused():
+    obs = pd.DataFrame({"time": np.arange(200) // 2}).rename(index=str)
+    adata = ad.AnnData(sparse.csr_matrix((200, 5001), dtype=np.float32), obs=obs)
+    with pytest.raises(ValueError, match="At 100 time points the limit is 5,000 genes"):
+        spg.tl.infer_network(adata, "time", regulators=adata.var_names[:10])

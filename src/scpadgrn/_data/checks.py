@@ -8,7 +8,7 @@ from .scan import Scan
 
 MAX_REGULATORS = 5_000
 MAX_PAIRS = 60_000_000
-MAX_GENE_TIMES = 1_000_000
+MAX_GENE_TIMES = 500_000
 USUAL_TIMES = 10  # with more time points, MAX_PAIRS shrinks in proportion
 MAX_LOG_VALUE = 30  # log2 of a billion
 MAX_QPCR_VALUE = 100

@@ -62,7 +62,9 @@ def with_programmes(network: Network, programmes: np.ndarray, allowed: np.ndarra
 
     # Among a handful of genes, a programme is just the network's own chain of effects.
     top = np.quantile(spread(programmes, MAX_SCORED // n), 0.99) or 1
-    shared = settings.programme_score * np.sqrt(programmes[target, source] * (n_genes / (n_genes + 50) / top))
+    shared = settings.programme_score * np.sqrt(
+        programmes[target, source] * (n_genes / (n_genes + settings.programme_genes) / top)
+    )
     reversible = (target < n) & allowed[source, np.minimum(target, n - 1)]
     return Network(
         source=source,

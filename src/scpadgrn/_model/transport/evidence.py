@@ -28,36 +28,43 @@ class Evidence:
 
     @classmethod
     def of(cls, regression: Regression, pooled: Pooled, tests: Tests, settings: Settings) -> Self:
-        system, z, cutoff, n = regression.system, tests.z, tests.cutoff, len(regression.gram)
-        residual = pooled.held_back / regression.gram.diagonal()
+        z, residual = tests.z, pooled.held_back / regression.gram.diagonal()
         strength = (np.abs(pooled.effect) + np.abs(residual)) * pooled.unit * ((pooled.effect + residual) * z > 0)
-        reverse = np.zeros(strength.shape)
-        reverse[:n] = strength[:n].T
-
-        # Only the passage of time orients a pair, so a course with no change leaves it open, unless that was measured.
-        per_error = settings.direction_slope / np.sqrt(1 / system.n_cells + settings.direction_error**2)
-        orients = np.zeros(len(z), np.float32) if tests.reading is None else tests.reading.orients
-        certainty = per_error * np.maximum(_change(regression), np.maximum.outer(orients, orients[:n]))
-        log_odds = certainty * (strength - reverse)
-        log_odds[:n] += tests.log_ratio[:n] - tests.log_ratio[:n].T
-        log_odds[n:] = np.inf
-        log_odds[:n][~np.isfinite(system.weights[:n].T)] = np.inf
-        lead = np.where(log_odds, log_odds, strength - reverse)
-        leads = (lead > 0) | ((lead == 0) & (np.tri(len(z), n) > 0))
-        mutual = (strength >= settings.direct_share * reverse) & (certainty * strength >= 2 * special.logit(SURE))
-
-        significance = special.expit(2 * (np.abs(z) - cutoff))
-        strongest = np.max(strength * significance, axis=1, keepdims=True)
+        log_odds, forward = _orientation(regression, strength, tests, settings)
         backed = np.exp(settings.score_power * tests.log_ratio)
-        direct = (leads | mutual) & (strength * backed > settings.direct_share * strongest)
+        strongest = np.max(strength * special.expit(2 * (np.abs(z) - tests.cutoff)), axis=1, keepdims=True)
+        direct = forward & (strength * backed > settings.direct_share * strongest)
 
-        support = settings.unsupported + (1 - settings.unsupported) * special.expit(np.abs(z) - min(cutoff, 3))
-        held_back = np.abs(pooled.held_back) / np.where(system.weights, system.weights, np.inf)
+        weights, typical = regression.system.weights, settings.typical_effect
+        held_back = np.abs(pooled.held_back) / np.where(weights, weights, np.inf)
         score = (np.abs(pooled.effect) + settings.residual_weight * held_back) * pooled.unit
-        # Shallow counts weaken all of a target's effects alike.
-        support *= np.sqrt(0.25 / (score.max(axis=1, keepdims=True) + 0.05))
-        support *= backed
+        support = settings.unsupported + (1 - settings.unsupported) * special.expit(np.abs(z) - min(tests.cutoff, 3))
+        support *= backed * np.sqrt(1.25 * typical / (score.max(axis=1, keepdims=True) + 0.25 * typical))
         return cls(score * support, support, direct, log_odds)
+
+
+def _orientation(
+    regression: Regression, strength: np.ndarray, tests: Tests, settings: Settings
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair's log odds against its reverse, and whether it leads or both are strong.
+
+    Only the passage of time orients a pair, so a course with no change leaves it open, unless that was measured.
+    """
+    system, (n_genes, n) = regression.system, strength.shape
+    reverse = np.zeros(strength.shape)
+    reverse[:n] = strength[:n].T
+    measured = np.zeros(n_genes, np.float32) if tests.reading is None else tests.reading.orients
+    per_error = settings.direction_slope / np.sqrt(1 / system.n_cells + settings.direction_error**2)
+    certainty = per_error * np.maximum(_change(regression), np.maximum.outer(measured, measured[:n]))
+
+    log_odds = certainty * (strength - reverse)
+    log_odds[:n] += tests.log_ratio[:n] - tests.log_ratio[:n].T
+    log_odds[n:] = np.inf
+    log_odds[:n][~np.isfinite(system.weights[:n].T)] = np.inf
+
+    lead = np.where(log_odds, log_odds, strength - reverse)
+    mutual = (strength >= settings.direct_share * reverse) & (certainty * strength >= 2 * special.logit(SURE))
+    return log_odds, (lead > 0) | ((lead == 0) & (np.tri(n_genes, n) > 0)) | mutual
 
 
 def _change(regression: Regression) -> np.ndarray:

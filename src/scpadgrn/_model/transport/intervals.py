@@ -19,8 +19,6 @@ from .settings import Settings
 
 TASK_TARGETS = 12
 TUNED_TARGETS = 96
-DIRECT_DISCOUNT = 10
-"""A direct pair's penalties are divided by this, so that the test decides on its call, and not the lasso."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,7 @@ class Intervals:
         # One interval is √intervals times as noisy as all together.
         weights = regression.system.weights * np.sqrt(len(pooled.lagged))
         weights /= 1 + settings.adaptivity / pooled.tuned_alpha * np.abs(pooled.effect)
-        weights[likely & (np.abs(pooled.effect) < pooled.tuned_alpha)] /= DIRECT_DISCOUNT
+        weights[likely & (np.abs(pooled.effect) < pooled.tuned_alpha)] /= settings.direct_discount
         return cls(regression, pooled.lagged, np.where(chosen & own[:, None], weights, np.inf))
 
     @property

@@ -26,11 +26,6 @@ from .settings import Settings
 from .study import Tests
 from .system import System
 
-PRESENCE = 1.5
-"""A regulator counts as present in full once its standard deviation is its usual one over this."""
-LIKELY = 0.8
-"""Pairs with this share of a significant score get a weight, so that a higher rate can call them."""
-
 Task = tuple[Block, Moments, Tests]
 """The moments have a group for each time."""
 
@@ -89,7 +84,7 @@ class Pipeline:
         pooled = Pooled.of(regression, coupling, self.alpha, settings, pool)
         evidence = Evidence.of(regression, pooled, tests, settings)
 
-        likely = evidence.direct & (np.abs(tests.z) >= LIKELY * tests.cutoff)
+        likely = evidence.direct & (np.abs(tests.z) >= settings.likely * tests.cutoff)
         intervals = Intervals.of(regression, pooled, evidence, likely, block.own, settings)
         alpha = pooled.tuned_alpha if self.alpha is None else self.alpha
         beta, tuning = self.beta, tuning_table([], [], "cp")
@@ -121,7 +116,7 @@ def _describe(
 ) -> Pairs:
     rows, columns = pair
     variances, usual = moments.covariances.diagonal(0, 1, 2), moments.variances
-    unit = pooled.unit[pair] * np.minimum(1, PRESENCE * np.sqrt(variances[:-1] / (usual + 1e-30)))[:, columns]
+    unit = pooled.unit[pair] * np.minimum(1, settings.presence * np.sqrt(variances[:-1] / (usual + 1e-30)))[:, columns]
     strength, partials = np.abs(effects) * unit, partials * unit / system.weights[pair]
     # When two genes covary is better known than which of them leads, so each pair shares its reverse's evidence.
     reverse = pd.MultiIndex.from_arrays(pair).get_indexer(pd.MultiIndex.from_arrays(pair[::-1]))

@@ -19,6 +19,8 @@ class Settings:
     """Values are clipped at this many standard deviations. Anything from 3.5 to 5 does as well."""
     prior_genes: float = 30.0
     """A cell's spread is estimated as if it had this many more genes of the usual spread. Infinity weighs all alike."""
+    outlier: float = 3.0
+    """Past this many times the median spread, a cell's influence falls instead of levelling off. Not tuned."""
 
     # Hidden factors
     max_factors: int = 30
@@ -36,8 +38,19 @@ class Settings:
     """Between these, a regulon's mean |loading| / RMS loading turns into that of Gaussian loadings, which is 0.8."""
     regulon_breadth: float = 0.2
     """What is added to the breadth for a regulon."""
-    min_support: float = 20.0
-    """A factor with fewer genes than this may be a chain of edges. One sign throughout counts threefold."""
+    explained: tuple[tuple[float, ...], tuple[float, ...]] = (0.4, 0.72, 0.82), (0, 0.08, 1)
+    """Shares of that regulator's variance that the factors explain, and how surely it is then their cause. A gene that
+    merely follows a hidden factor has variance of its own."""
+    huber_corner: float = 0.35
+    """In standard errors: a smaller correlation has less than a full say in a factor's breadth."""
+    hidden_share: tuple[float, float] = (0.3, 0.8)
+    """Between these shares of a factor in the hidden part, which the penalty shrinks, it comes to be wholly removed."""
+    factor_genes: tuple[float, float] = (20, 24)
+    """A factor with fewer genes may be a chain of edges. One sign throughout counts threefold."""
+    factor_regulators: tuple[float, float] = (3, 5)
+    """A factor with fewer regulators may be a hub, unless it has one sign throughout."""
+    min_uniqueness: float = 0.2
+    """The least share of a gene's variance that is its own. Without a floor, one gene can become a factor."""
     min_level_genes: int = 10
     """With fewer genes, their overall level says more of the network than of the depth."""
     factor_removal: float = 0.5
@@ -69,6 +82,10 @@ class Settings:
     """… and at least this share of the α that would leave the network empty."""
     adaptivity: float = 3.0
     """In A(t), a pair's penalties are divided by 1 + this × its pooled effect over α."""
+    direct_discount: float = 10.0
+    """A direct pair's are divided by this too, so that the test decides on its call, and not the lasso. Not tuned."""
+    likely: float = 0.8
+    """That holds from this share of a significant score, so that a higher rate can call the pair. Not tuned."""
     beta_ratios: tuple[float, ...] = (8, 4, 2, 1, 0.5)
     """The values of β / α that are tried. Larger ones flatten A(t), and hide true changes with the false."""
     candidates: int = 20
@@ -113,11 +130,17 @@ class Settings:
     """The weight in a score of the evidence that the penalty held back."""
     unsupported: float = 0.5
     """A score's factor where the pair does not covary within time points."""
+    typical_effect: float = 0.2
+    """Shallow counts weaken all of a target's effects alike, so scores are moved half-way to a strongest of this."""
+    presence: float = 1.5
+    """A regulator counts as present in full once its standard deviation is its usual one over this."""
     programme_score: float = 0.022
     """The score of a pair with no direct evidence, whose shared programmes are among the strongest hundredth. Also
     tuned on the real sets."""
     variability_power: float = 0.5
     """How strongly a target's coefficient of variation scales that. Chosen among 0, ½ and 1 on the real sets."""
+    programme_genes: float = 50.0
+    """Programmes count by half among this many genes."""
 
     # Calls
     rate: float = 0.05

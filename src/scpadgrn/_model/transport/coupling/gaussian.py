@@ -5,7 +5,7 @@ affinity K = I is the usual squared distance; a network in K favours the partner
 
     Cov(y, x) = Σy K P,  where P = Cov(x | y) solves  P + P Kᵀ Σy K P = Σx.
 
-This is Theorem 1 of Janati et al. (2020) for the cost −yᵀ K x. docs/method.md derives it.
+This is the closed form of Janati et al. (2020) for the cost −yᵀ K x. docs/method.md derives it.
 """
 
 from functools import partial

@@ -6,11 +6,9 @@ from typing import Self
 import numpy as np
 
 from ..settings import Settings
+from .breadth import hidden_directions
 from .components import Sample, components, loadings, spreads
-from .hubs import are_broad, hidden_directions, hub_directions, usual_sizes
-
-MIN_UNIQUENESS = 0.2
-"""The least share of a gene's variance that is its own. Without a floor, one gene can become a factor."""
+from .hubs import led_by_regulator
 
 
 @dataclass(frozen=True)
@@ -27,25 +25,16 @@ class Factors:
     @classmethod
     def of(cls, sample: Sample, n_regulators: int, settings: Settings) -> Self:
         """Factor analysis of the sample, whose regulators come first, with Bartlett's scores."""
-        residuals, spread = sample.residuals, spreads(sample.residuals)
-        varies = np.isfinite(spread)
-        found, noise = np.zeros((len(spread), 0), np.float32), spread
-        if count := min(settings.max_factors, varies.sum() // 4):
-            found = loadings(*components(residuals / spread, count), len(residuals))
-        if found.size:
-            noise = spread * np.sqrt(np.maximum(1 - np.square(found).sum(axis=1), MIN_UNIQUENESS))
-            found = loadings(*components(residuals / noise, found.shape[1]), len(residuals))
-        level, hidden, scores = 1 / spread, np.zeros(0), np.linalg.pinv(found).T / noise[:, None]
+        spread = spreads(sample.residuals)
+        found, noise = _analyse(sample.residuals, spread, settings)
+        varies, level, hidden = np.isfinite(spread), 1 / spread, np.zeros(0)
+        scores = np.linalg.pinv(found).T / noise[:, None]
         if found.size:
             share = np.where(varies, noise, 0) / spread
-            hubs = hub_directions(found * share[:, None], n_regulators, settings)
-            level = level - scores @ hubs @ (found.T @ share)
-            trends = sample.means.T / noise[:, None]
-            usual = usual_sizes(found[varies], residuals[:, varies])
-            hidden, rotation = hidden_directions(
-                found[varies], trends[varies], hubs, usual, varies[:n_regulators].sum(), len(residuals), settings
-            )
-            hidden *= are_broad(found[varies] @ rotation, varies[:n_regulators].sum(), settings)
+            led = led_by_regulator(found * share[:, None], n_regulators, settings)
+            level = level - scores @ led @ (found.T @ share)  # a hub that raises most genes is no depth
+            varying = Sample(sample.residuals.compress(varies, axis=1), (sample.means / noise)[:, varies], sample.time)
+            hidden, rotation = hidden_directions(found[varies], varying, varies[:n_regulators].sum(), led, settings)
             order = np.argsort(-hidden, kind="stable")[: np.count_nonzero(hidden)]
             scores, hidden = scores @ rotation[:, order], hidden[order]
         if has_level := bool(varies.sum() >= settings.min_level_genes):
@@ -77,6 +66,17 @@ class Scores:
     def excess(self) -> np.ndarray:
         """The share of each factor's scores that must go to leave it no stronger than noise."""
         return 1 - np.minimum(1, np.linalg.norm(self.noise, axis=1) / (np.linalg.norm(self.effects, axis=1) + 1e-30))
+
+
+def _analyse(residuals: np.ndarray, spread: np.ndarray, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
+    """Genes × factors loadings, in units of each gene's own noise, and that noise."""
+    found, noise = np.zeros((len(spread), 0), np.float32), spread
+    if count := min(settings.max_factors, np.isfinite(spread).sum() // 4):
+        found = loadings(*components(residuals / spread, count), len(residuals))
+    if found.size:
+        noise = spread * np.sqrt(np.maximum(1 - np.square(found).sum(axis=1), settings.min_uniqueness))
+        found = loadings(*components(residuals / noise, found.shape[1]), len(residuals))
+    return found, noise
 
 
 def _orthonormal(columns: np.ndarray) -> np.ndarray:

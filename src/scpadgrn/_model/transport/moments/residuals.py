@@ -12,8 +12,6 @@ from ...sampling import spread
 from ..settings import Settings
 
 BATCH_VALUES = 2**25
-OUTLIER = 3.0
-"""Past this many times the median spread, a cell's influence falls instead of levelling off."""
 EMPTY_SHARE, EMPTY_GENES = 0.1, 20
 """A cell is empty if it has under this share of the median cell's detected genes, and that cell has this many."""
 
@@ -120,7 +118,7 @@ def _precision(squares: np.ndarray, detected: np.ndarray, n_genes: int, settings
     usual = np.median(detected)
     kept = (detected >= EMPTY_SHARE * usual) | (usual < EMPTY_GENES)
     spread = 1 + (squares / (squares[kept].mean() or 1) - 1) * n_genes / (n_genes + settings.prior_genes)
-    return kept / (spread * np.maximum(1, spread / (OUTLIER * np.median(spread))))
+    return kept / (spread * np.maximum(1, spread / (settings.outlier * np.median(spread))))
 
 
 @kernel
