@@ -292,7 +292,7 @@ def test_the_real_data_give_signed_edges_in_every_interval(shared, name, method)
 def test_neighbourhoods_cover_each_gene_once_and_keep_most_calls():
     course, found = read_course(simulate(n_genes=200, n_cells=300), "time"), []
     options = dict.fromkeys(["prior", "n_clusters", "alpha", "beta"]) | {"readers": inline, "pool": inline}
-    for settings in DEFAULTS, Settings(block_values=6 * 150**2):
+    for settings in DEFAULTS, Settings(block_values=6 * 199**2):
         network = fit_transport(course, **options, settings=settings).network
         found.append({frozenset(pair) for pair in np.c_[network.source, network.target][network.called.any(axis=0)]})
     blocks = Study.of(course, Sample.of(course, settings, inline), None, settings, inline).blocks(200)

@@ -28,6 +28,7 @@ def linked_blocks(size: np.ndarray, least: float, min_genes: int, max_genes: int
     linked = np.sort(np.argsort(-best, kind="stable")[: max(min_genes, np.count_nonzero(best >= least))])
     if len(linked) <= max_genes:
         return [Block(linked, np.ones(len(linked), bool))]
+    max_genes = 3 * max_genes // 4  # several blocks are in memory at once
     size, blocks = size[np.ix_(linked, linked[linked < n])], []
     for own in np.array_split(_neighbours_in_a_row(size), -(-len(linked) // (2 * max_genes // 3))):
         need = (size[own] / (size[own].max(axis=1, keepdims=True) + least)).max(axis=0)

@@ -17,7 +17,7 @@ from .orient import Pooled
 from .regression import Regression
 from .settings import Settings
 
-TASK_TARGETS = 12
+TASK_TARGETS = 8
 TUNED_TARGETS = 96
 
 

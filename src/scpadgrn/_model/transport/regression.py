@@ -55,10 +55,9 @@ class Regression:
         counts, covariances = (len(system.shares) * system.shares)[:, None, None], system.moments.covariances[:-1]
         x, y = system.before[:, None, columns], system.after[:, rows, None] - own * system.before[:, rows, None]
         u, v = system.cause[:, columns], system.effect[:, rows].T - own * system.cause[:, rows].T
-        gram = (
-            np.array([covariance[np.ix_(columns, columns)] for covariance in covariances])
-            + x.swapaxes(1, 2) * x
-            + u.T @ u
-        )
+        gram = np.empty((len(counts), len(columns), len(columns)))
+        for t, covariance in enumerate(covariances):
+            observed = np.vstack([x[t], u])
+            gram[t] = counts[t] * (covariance[np.ix_(columns, columns)] + observed.T @ observed)
         cross = lagged[:, rows[:, None], columns] - own * covariances[:, rows[:, None], columns] + y * x + v @ u
-        return Problem(counts * gram, (counts * cross).swapaxes(0, 1), len(counts) * self.total[rows], weights)
+        return Problem(gram, (counts * cross).swapaxes(0, 1), len(counts) * self.total[rows], weights)

@@ -62,8 +62,8 @@ class Settings:
     """Genes are linked if they covary at this false discovery rate, … Not tuned: well above any useful rate."""
     min_linked: int = 300
     """… and no fewer than this many. Not tuned: it costs a fraction of a second."""
-    block_values: float = 4e7
-    """Genes are linked all together while times × genes² is under this. Not tuned: it keeps a fit within 4 GB."""
+    block_values: float = 6e7
+    """Genes are linked all together while times × genes² is under this. Not tuned: a limit on memory."""
 
     # The regression
     ridge: float = 0.01
