@@ -22,5 +22,5 @@ spg.tl.regulator_activity(adata)
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(11, 5.6), width_ratios=[1, 2.4], layout="constrained")
 spg.pl.regulator_activity(adata, ax=left)
-spg.pl.network(adata, interval=3, max_edges=40, ax=right)
+spg.pl.network(adata, interval=3, max_edges=30, ax=right)
 figure.savefig(path, dpi=130, bbox_inches="tight")
