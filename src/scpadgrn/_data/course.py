@@ -1,5 +1,6 @@
 """From an AnnData to a checked time course: the one way in."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from anndata import AnnData
 
 from .._log import logger
 from .._model.course import TimeCourse
+from .._model.shifts import allow_for_guides
 from .checks import check_size, check_values
 from .columns import column, finite_column, numeric_column
 from .design import DYNAMICS, OPTIONS, read_design
@@ -15,6 +17,7 @@ from .genes import unique_names
 from .masks import Default, Mask, cell_mask, modelled_genes
 from .matrix import Matrix, open_matrix
 from .scan import exact_keys, scan
+from .screen import perturbed_genes
 from .store import kept_genes, read_entry
 from .times import read_times
 from .values import restored
@@ -32,16 +35,22 @@ def read_course(
     mask_var: Mask | Default = Default.highly_variable,
     mask_obs: Mask = None,
     regulators: Mask = None,
+    perturbation_key: str | None = None,
+    control: str | Iterable[str] | None = None,
     gene_symbols: str | None = None,
     check_log: bool = True,
 ) -> TimeCourse:
     """Check the input, cheap checks first, and leave `adata` as it is.
 
-    A tool's default for `mask_var` is `Default.highly_variable`, because `None` means all genes.
+    A tool's default for `mask_var` is `Default.highly_variable`, because `None` means all genes. The labels
+    of a screen only decide which genes are modelled: `read_design` adds the screen itself.
     """
     names = unique_names(adata)
     rows = np.flatnonzero(cell_mask(adata, mask_obs))
-    modelled, regulates = modelled_genes(adata, mask_var, regulators, gene_symbols)
+    perturbed = (
+        () if perturbation_key is None else perturbed_genes(adata, perturbation_key, rows, control, gene_symbols)
+    )
+    modelled, regulates = modelled_genes(adata, mask_var, regulators, perturbed, gene_symbols)
     columns = np.flatnonzero(modelled)
     if len(columns) < 2 or not len(rows):
         raise ValueError(f"A network needs cells and at least 2 genes; got {len(rows)} cells and {len(columns)} genes.")
@@ -106,7 +115,7 @@ def reread_course(adata: AnnData, key: str, *, dynamics: bool = False) -> TimeCo
         raise ValueError(f"Expression or time labels have changed since the fit under {key!r}. {refit}")
     options = OPTIONS + DYNAMICS if dynamics else OPTIONS
     design = read_design(adata, course, **{name: params[name] for name in options if name in params})
-    return replace(course, design=design)
+    return allow_for_guides(replace(course, design=design))
 
 
 def _read_pseudotime(adata: AnnData, key: str | None, rows: np.ndarray, *, needed: bool) -> np.ndarray | None:

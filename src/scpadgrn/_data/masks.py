@@ -33,15 +33,18 @@ def cell_mask(adata: AnnData, mask_obs: Mask) -> np.ndarray:
 
 
 def modelled_genes(
-    adata: AnnData, mask_var: Mask | Default, regulators: Mask, gene_symbols: str | None
+    adata: AnnData, mask_var: Mask | Default, regulators: Mask, perturbed: Collection[str], gene_symbols: str | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Masks over var of the modelled genes and the regulators. The default mask takes in every named regulator."""
-    modelled = var_mask(adata, mask_var, "mask_var", gene_symbols)
-    if regulators is None:
-        return modelled, modelled
-    named = var_mask(adata, regulators, "regulators", gene_symbols)
+    """Masks over var of the modelled genes and the regulators.
+
+    The default mask takes in every named regulator, and every one of the `perturbed` var_names.
+    """
+    modelled, screened = var_mask(adata, mask_var, "mask_var", gene_symbols), adata.var_names.isin(perturbed)
+    named = None if regulators is None else var_mask(adata, regulators, "regulators", gene_symbols)
     if isinstance(mask_var, Default):
-        return modelled | named, named
+        modelled = modelled | screened | (False if named is None else named)
+    if named is None:
+        named = modelled
     if not (named & modelled).any():
         raise ValueError(
             f"None of the {named.sum()} regulators is among the {modelled.sum()} modelled genes. Widen mask_var=."
@@ -50,6 +53,12 @@ def modelled_genes(
         logger.warning(
             f"{len(outside)} of the {named.sum()} regulators are outside mask_var=, and are left out: {some(outside)}."
         )
+    for option, left_out in {"mask_var": ~modelled, "regulators": modelled & ~named}.items():
+        if len(idle := adata.var_names[screened & left_out]):
+            logger.warning(
+                f"{len(idle)} perturbed genes are outside {option}=, so they get no targets: {some(idle)}. Add them "
+                "there to learn edges from their cells."
+            )
     return modelled, named & modelled
 
 

@@ -29,8 +29,11 @@ SUFFIX = re.compile(rf"(.+?)[ _-]+({'|'.join(KINDS)})", re.IGNORECASE)
 GUIDE = re.compile(r"(?:(?:sg|sh|si|g)(?:RNA)?[ _-]?)?(.+?)(?:[ _.:-].*|(?<=...)s?g\d+)?")
 """The gene in a guide's name: sgSOX2, SOX2_1, SOX2g1."""
 CLEAR_Z, CLEAR_SIZE = 4, 0.25
-"""A transcript clearly moves if it does so by this many standard errors, and this many standard deviations."""
+"""A transcript clearly moves if it does so by this many standard errors and, for a rise, standard deviations."""
+GAINS_PER_LOSS = 4
+"""With more clear rises than this for each fall, it is a screen of gains."""
 MAX_PERTURBATIONS = 3000
+SYMBOLS = "If var_names are ids, name the column of symbols with gene_symbols=."
 
 
 def read_screen(
@@ -38,18 +41,16 @@ def read_screen(
 ) -> Screen:
     """`course` already has the rest of its design."""
     cells, codes = np.concatenate(course.cells), np.full(course.n_obs, -1)
-    codes[cells], distinct = pd.factorize(column(adata, "obs", key).iloc[cells])
-    labels = pd.Series([str(label).strip() for label in distinct], dtype=object)
-    parts = _parts(adata, labels, gene_symbols)
-    is_control = _controls(labels, parts, control, key)
-    named = parts.isin(control_labels(control)) | parts.map(CONTROL.fullmatch).notna()
-    parts = parts[~(named | parts.str.lower().isin(NO_GUIDE)).to_numpy() & ~is_control[parts.index]]
-    table = _perturbations(adata, parts, key, gene_symbols)
+    codes[cells], is_control, table = _read_labels(adata, key, cells, control, gene_symbols)
+    if len(absent := table["name"][~table["name"].isin(adata.var_names)].unique()):
+        logger.warning(
+            f"{len(absent)} perturbed genes are taken as not measured in the data {_hint(adata, absent)}. {SYMBOLS}"
+        )
 
     def screen(table: pd.DataFrame) -> Screen:
         table = table.drop_duplicates()
         which, kinds = pd.MultiIndex.from_frame(table[["name", "sign"]]).factorize(sort=True)
-        by_label = sparse.csr_array((np.ones(len(table)), (table["label"], which)), (len(labels) + 1, len(kinds)))
+        by_label = sparse.csr_array((np.ones(len(table)), (table["label"], which)), (len(is_control) + 1, len(kinds)))
         names, signs = (kinds.get_level_values(level) for level in (0, 1))
         controls = np.append(is_control, False)[codes]
         return Screen(names, course.genes.get_indexer(names), signs.to_numpy(int), by_label[codes], controls)
@@ -59,12 +60,32 @@ def read_screen(
     return screen(table.assign(sign=[found[kind] for kind in zip(table["name"], table["sign"], strict=True)]))
 
 
+def perturbed_genes(
+    adata: AnnData, key: str, cells: np.ndarray, control: str | Iterable[str] | None, gene_symbols: str | None
+) -> np.ndarray:
+    """Those of the cells at these positions, as in `var_names` if they are there. No expression is read."""
+    return _read_labels(adata, key, cells, control, gene_symbols)[2]["name"].unique()
+
+
 def control_labels(control: Any) -> list[str]:
     """`control=` as a list of texts."""
     if control is None:
         return []
     listed = isinstance(control, Iterable) and not isinstance(control, str)
     return sorted(str(label).strip() for label in (control if listed else [control]))
+
+
+def _read_labels(
+    adata: AnnData, key: str, cells: np.ndarray, control: Any, gene_symbols: str | None
+) -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
+    """Each cell's label by number, a mask of the controls' labels, and the table of `_perturbations`."""
+    codes, distinct = pd.factorize(column(adata, "obs", key).iloc[cells])
+    labels = pd.Series([str(label).strip() for label in distinct], dtype=object)
+    parts = _parts(adata, labels, gene_symbols)
+    is_control = _controls(labels, parts, control, key)
+    named = parts.isin(control_labels(control)) | parts.map(CONTROL.fullmatch).notna()
+    parts = parts[~(named | parts.str.lower().isin(NO_GUIDE)).to_numpy() & ~is_control[parts.index]]
+    return codes, is_control, _perturbations(adata, parts, key, gene_symbols)
 
 
 def _parts(adata: AnnData, labels: pd.Series, gene_symbols: str | None) -> pd.Series:
@@ -128,18 +149,22 @@ def _check_absent(adata: AnnData, absent: np.ndarray, key: str, gene_symbols: st
             f"obs[{key!r}] has labels that hold a gene's name but are not one, such as {absent[guides][0]!r} for "
             f"{stems[guides][0]!r}. Name a column with each guide's target gene, and write combinations as 'A+B'."
         )
-    listing = f"({some(absent)}), whose genes are named like {some(adata.var_names, 3)}"
-    symbols = "If var_names are ids, name the column of symbols with gene_symbols=."
     if not plausible:
         raise ValueError(
-            f"No label of obs[{key!r}] is a gene of the data {listing}. Name the column of target genes. {symbols} "
-            f"If none of them was measured, say what was done to each, as in '{absent[0]} KO'."
+            f"No label of obs[{key!r}] is a gene of the data {_hint(adata, absent)}. Name the column of target "
+            f"genes. {SYMBOLS} If none of them was measured, say what was done to each, as in '{absent[0]} KO'."
         )
-    logger.warning(f"{len(absent)} perturbed genes are taken as not measured in the data {listing}. {symbols}")
+
+
+def _hint(adata: AnnData, absent: np.ndarray) -> str:
+    return f"({some(absent)}), whose genes are named like {some(adata.var_names, 3)}"
 
 
 def _signs(course: TimeCourse, screen: Screen, key: str) -> np.ndarray:
-    """A plain label goes the way its own transcript clearly does, or else the way most such do, or else is a loss."""
+    """A plain label goes the way its own transcript clearly does. The rest are losses, except in a screen of gains.
+
+    A knock-out's transcript need not fall, while an over-expressed one must rise. So a fall counts however small it is.
+    """
     measured = measure_shifts(replace(course, design=replace(course.design, screen=screen)), course.cells)
     shift, variance = measured.pooled()
     if not np.isfinite(variance).any():
@@ -148,9 +173,11 @@ def _signs(course: TimeCourse, screen: Screen, key: str) -> np.ndarray:
             "measured. If each condition is a sample or a covariate's category, leave that option out."
         )
     own = np.arange(len(screen.genes)), screen.genes
-    least = np.maximum(CLEAR_Z * variance[own] ** 0.5, CLEAR_SIZE * course.variances.mean(axis=0)[screen.genes] ** 0.5)
+    size = CLEAR_SIZE * course.variances.mean(axis=0)[screen.genes] ** 0.5
+    least = np.maximum(CLEAR_Z * variance[own] ** 0.5, size * (shift[own] > 0))
     moved = np.sign(shift[own]) * ((np.abs(shift[own]) > least) & (screen.genes >= 0) & (screen.signs == 0))
-    signs = np.select([screen.signs != 0, moved != 0], [screen.signs, moved], 1 if moved.sum() > 0 else -1)
+    usual = 1 if (moved > 0).sum() > GAINS_PER_LOSS * (moved < 0).sum() else -1
+    signs = np.select([screen.signs != 0, moved != 0], [screen.signs, moved], usual)
     if len(gains := screen.names[signs > screen.signs]):
         logger.info(f"Taking {some(gains)} as over-expressed, since transcripts rise. Write 'A KO' for a knock-out.")
     return signs.astype(int)

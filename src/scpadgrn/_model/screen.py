@@ -21,3 +21,5 @@ class Screen:
     """All of obs × perturbations: 1 where the cell carries it."""
     controls: np.ndarray
     """A mask over obs."""
+    n_confounders: int = 0
+    """So many of the design's covariates, the last ones, are guides: see `shifts.allow_for_guides`."""

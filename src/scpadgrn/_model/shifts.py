@@ -5,11 +5,11 @@ At each time, one weighted linear model is fitted to the controls and the cells 
     expression = samples and covariates + Σ shift of each perturbation that the cell carries + noise
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 from .._solver.jit import kernel, span
 from .course import TimeCourse
@@ -17,6 +17,8 @@ from .design import Design
 
 MIN_GENES_FOR_DEPTH = 20
 """Among fewer genes, a change in the overall level cannot be told from a response."""
+MAX_CONFOUNDERS = 20
+"""Each is one more covariate in every pass over the cells."""
 HUBER = 2.5
 """A gene that shifts by more standard errors than this has a bounded say in a condition's depth."""
 
@@ -55,6 +57,25 @@ def measure_shifts(
     return Shifts(*(np.stack([part[:, chosen] for part in parts]) for parts in (shifts, variances)))
 
 
+def allow_for_guides(course: TimeCourse) -> TimeCourse:
+    """Make covariates of the strongest perturbations whose genes are no regulators, but which shift two genes or more.
+
+    Their targets covary, with no regulator to explain it, and would be called as edges among themselves.
+    """
+    design, screen = course.design, course.design.screen
+    if screen is None or not (outside := (screen.genes < 0) | ~course.regulators[screen.genes]).any():
+        return course
+    shift, variance = measure_shifts(course, course.cells).pooled()
+    second = np.partition(shift**2 / variance, -2, axis=1)[:, -2] * outside
+    strongest = np.argsort(-second, kind="stable")[:MAX_CONFOUNDERS]
+    if not len(chosen := strongest[second[strongest] > special.chdtri(1, 0.05 / len(course.genes))]):
+        return course
+    guides = screen.carried[:, chosen].toarray() > 0
+    covariates = guides if design.covariates is None else np.hstack([design.covariates, guides])
+    screen = replace(screen, n_confounders=len(chosen))
+    return replace(course, design=replace(design, covariates=covariates, screen=screen))
+
+
 @dataclass(frozen=True)
 class _Sums:
     """Weighted sums over one time's cells. After the genes comes one more column: the cell's overall level."""
@@ -81,6 +102,8 @@ class _Model:
     def of(cls, design: Design, cells: np.ndarray) -> Self:
         screen = design.screen
         assert screen is not None
+        if design.covariates is not None and screen.n_confounders:
+            design = replace(design, covariates=design.covariates[:, : -screen.n_confounders])
         weights = np.ones(len(cells)) if design.weights is None else design.weights[cells]
         used = (screen.controls[cells] | (np.diff(screen.carried.indptr)[cells] > 0)) & (weights > 0)
         cells, weights = cells[used], weights[used]

@@ -13,12 +13,14 @@ from .._data.fit import Fit
 from .._data.masks import Default, Mask
 from .._data.options import Rng, as_seed, check_count, writable
 from .._data.prior import prior_params, read_prior
+from .._data.screen import control_labels
 from .._data.store import check_key, varp_keys, write_fit
 from .._docs import documented
 from .._log import logger
 from .._model.paper.clusters import cut_along_pseudotime
 from .._model.paper.fit import fit_paper
 from .._model.paper.options import check_options
+from .._model.shifts import allow_for_guides
 from .._model.transport.fit import fit_transport
 from .._parallel import pools
 
@@ -79,7 +81,7 @@ def infer_network(
         The layer to use instead of `.X`.
     mask_var
         The genes to model: a mask, a boolean column of `.var`, or names. By default `.var["highly_variable"]` if it
-        exists, and all the `regulators`. `None` is all genes.
+        exists, all the `regulators` and all perturbed genes. `None` is all genes.
     %(mask_obs)s
     regulators
         The genes that may regulate others, given like `mask_var`. By default all modelled genes.
@@ -160,6 +162,7 @@ def infer_network(
             f"criterion={criterion!r} would be ignored: it needs method='paper' and alpha or beta left to be tuned. "
             "Leave it out."
         )
+    control = control_labels(control) or None
     design: dict[str, Any] = {"sample_key": sample_key, "covariates": covariates, "weight_key": weight_key}
     design |= {"perturbation_key": perturbation_key, "control": control}
     design |= {"velocity_key": velocity_key, "clone_key": clone_key, "couplings": couplings}
@@ -179,11 +182,14 @@ def infer_network(
             mask_var=mask_var,
             mask_obs=mask_obs,
             regulators=regulators,
+            perturbation_key=perturbation_key,
+            control=control,
             gene_symbols=gene_symbols,
             check_log=check_log,
         )
         check_key(adata, key_added, varp=varp_keys(key_added, len(course.times) - 1))
         course = replace(course, design=read_design(adata, course, gene_symbols=gene_symbols, **design))
+        course = allow_for_guides(course)
         known = read_prior(adata, course, prior, prior_mode, gene_symbols)
         options: dict[str, Any] = {"prior": known, "alpha": alpha, "beta": beta, "pool": pool}
         if method == "transport":
