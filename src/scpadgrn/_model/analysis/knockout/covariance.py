@@ -1,16 +1,18 @@
 """How all genes covary with a few, within time points and between them."""
 
 from dataclasses import dataclass
+from math import ceil
 from typing import Self
 
 import numpy as np
 
 from ...course import TimeCourse
+from ...sampling import spread
 from ...shifts import MIN_GENES_FOR_DEPTH
-from ...transport.moments.components import spreads
+from ...transport.moments.components import MIN_CELLS, SAMPLE_VALUES, components, loadings, spreads
 from ...transport.moments.factors import Scores
 from ...transport.moments.residuals import Residuals, batches, subtract, units
-from ...transport.programmes import MAX_VARIATION
+from ...transport.programmes import MAX_VARIATION, N_COMPONENTS
 from ...transport.settings import DEFAULTS
 
 MAX_CELLS = 30_000
@@ -27,6 +29,8 @@ class Covariance:
     """The positions of the few genes, increasing."""
     products: np.ndarray
     """Chosen × genes: the covariances within time points."""
+    programmes: np.ndarray
+    """Genes × components, whose products are the part of those covariances that many genes share."""
     variances: np.ndarray
     """Batches × genes."""
     counts: np.ndarray
@@ -41,16 +45,20 @@ class Covariance:
     def of(cls, course: TimeCourse, chosen: np.ndarray) -> Self:
         chosen, unit, variances, counts = np.unique(chosen), units(course), [], []
         products, lowest = np.zeros((len(chosen), len(unit)), np.float32), np.zeros(len(unit))
-        for batch in batches(course, MAX_CELLS // len(course.cells)):
+        work, sample = batches(course, MAX_CELLS // len(course.cells)), []
+        kept = max(MIN_CELLS, SAMPLE_VALUES // len(unit)) / sum(len(batch.cells) for batch in work)
+        for batch in work:
             residuals = Residuals.of(course, batch, DEFAULTS)
             values = _less_depth(residuals)
             products += values[:, chosen].T @ values * np.float32(batch.count / len(values))
             variances.append(np.einsum("ij,ij->j", values, values) / len(values))
             counts.append(batch.count)
+            sample.append(spread(values, ceil(kept * len(values))).copy())
             lowest = np.minimum(lowest, residuals.lowest * unit)
         shares = np.array([len(cells) for cells in course.cells]) / sum(map(len, course.cells))
         trend = np.sqrt(shares)[:, None] * (course.means - shares @ course.means) / unit
-        return cls(chosen, products / sum(counts), np.array(variances), np.array(counts), trend, unit, lowest)
+        within = products / sum(counts), _programmes(np.vstack(sample)), np.array(variances), np.array(counts)
+        return cls(chosen, *within, trend, unit, lowest)
 
     @classmethod
     def unknown(cls, clusters: np.ndarray) -> Self:
@@ -58,9 +66,8 @@ class Covariance:
         n, spread = len(clusters), clusters.std(axis=1)
         products, floor = np.broadcast_to(np.float32(0), (n, n)), np.minimum(clusters.min(axis=1), 0)
         unit = np.where(spread > 0, spread, 1)
-        return cls(
-            np.arange(n), products, np.ones((1, n)), np.array([clusters.shape[1]]), np.zeros((1, n)), unit, floor
-        )
+        within = products, np.zeros((n, 0)), np.ones((1, n)), np.array([clusters.shape[1]])
+        return cls(np.arange(n), *within, np.zeros((1, n)), unit, floor)
 
     @property
     def variance(self) -> np.ndarray:
@@ -77,12 +84,23 @@ class Covariance:
         """The covariances of some chosen genes, in an array of any shape, with all genes along a last axis."""
         return self.products[np.searchsorted(self.chosen, genes)]
 
+    def shared(self, genes: np.ndarray) -> np.ndarray:
+        """What the programmes make of `within`."""
+        return self.programmes[genes] @ self.programmes.T
+
     def between(self, genes: np.ndarray) -> np.ndarray:
         return self.trend.T[genes] @ self.trend
 
     def noise(self, genes: np.ndarray) -> np.ndarray:
         """The sampling variance of `within`, for independent genes."""
         return self.variances.T[genes] * self.counts @ self.variances / self.counts.sum() ** 2
+
+
+def _programmes(values: np.ndarray) -> np.ndarray:
+    """The loadings of the components of centred cells × genes that stand out from sampling noise."""
+    scale = spreads(values)
+    found = loadings(*components(values / scale, N_COMPONENTS), len(values))
+    return found * np.where(np.isfinite(scale), scale, 0)[:, None]
 
 
 def _less_depth(residuals: Residuals) -> np.ndarray:

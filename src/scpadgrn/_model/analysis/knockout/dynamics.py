@@ -30,8 +30,16 @@ class Dynamics:
     def starting_at(
         cls, start: int, network: Network, intercept: np.ndarray, clusters: list[np.ndarray], sizes: list[np.ndarray]
     ) -> Self:
-        """A gene's bounds are its lowest and highest cluster mean at any time."""
-        steps = [network.matrix(t) + sparse.eye_array(network.n_genes) for t in range(start, network.n_intervals)]
+        """A gene's bounds are its lowest and highest cluster mean at any time.
+
+        An edge that more likely points the other way counts for less, and the intercept takes over its mean effect.
+        """
+        trust = 1 if network.direction is None else np.minimum(1, 2 * network.direction)
+        trusted, steps, intercept = replace(network, weight=network.weight * trust), [], intercept.astype(float)
+        for t in range(start, network.n_intervals):
+            matrix = trusted.matrix(t)
+            intercept[t] += (network.matrix(t) - matrix) @ np.average(clusters[t], axis=1, weights=sizes[t])
+            steps.append(matrix + sparse.eye_array(network.n_genes))
         seen, shares = np.hstack(clusters), sizes[start] / sizes[start].sum()
         return cls(steps, intercept[start:], seen.min(axis=1), seen.max(axis=1), clusters[start], shares)
 

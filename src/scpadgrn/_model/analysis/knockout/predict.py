@@ -10,8 +10,10 @@ from .dynamics import Dynamics
 
 REACH = 2.5
 """The broad response levels off this many standard deviations from the held gene's mean: no cell lies much further."""
-VARIABILITY_POWER = 0.25
-"""Marks down the broad response of genes that are high in every cell. Chosen among 0, ¼, ½ and 1 on the real sets."""
+VARIABILITY_POWER = 1 / 3
+"""Marks down the broad response of genes that are high in every cell. Chosen on the real sets."""
+DENOISING = (0.1, 0.25), (0, 2 / 3)
+"""As the trends' weight rises, cells move along a few programmes, and covariances are drawn this far towards theirs."""
 RIDGE = 0.01
 """Added to the held genes' standardised variances, so that twin and silent genes can be held."""
 RELATIVE_ERROR, LEAST_ERROR = 0.6, 0.17
@@ -51,10 +53,11 @@ class Predictor:
         known, dose = self.covariance, self.dose(levels)
         network = self.weight * self.dynamics.shifts(held, levels)
 
-        products = known.within(held) + self.trend * known.between(held)
+        within = known.within(held)
+        products = within + self.trend * known.between(held)
         gram = np.take_along_axis(products, held[:, None, :], axis=2) + RIDGE * np.eye(held.shape[1])
         inverse = np.linalg.inv(gram)
-        slopes = inverse @ products
+        slopes = inverse @ (products + np.interp(self.trend, *DENOISING) * (known.shared(held) - within))
         exposure = (dose[:-1, held] + dose[1:, held]).swapaxes(0, 1) / 2
         broad = exposure @ slopes * (known.unit * known.variation(self.means) ** VARIABILITY_POWER)
 
