@@ -55,9 +55,14 @@ def read_screen(
         controls = np.append(is_control, False)[codes]
         return Screen(names, course.genes.get_indexer(names), signs.to_numpy(int), by_label[codes], controls)
 
-    signs = _signs(course, as_written := screen(table), key)
+    as_written = screen(table)
+    measured = measure_shifts(replace(course, design=replace(course.design, screen=as_written)), course.cells)
+    shift, variance = measured.pooled()
+    signs = _signs(course, as_written, shift, variance, key)
     found = dict(zip(zip(as_written.names, as_written.signs, strict=True), signs, strict=True))
-    return screen(table.assign(sign=[found[kind] for kind in zip(table["name"], table["sign"], strict=True)]))
+    signed = screen(table.assign(sign=[found[kind] for kind in zip(table["name"], table["sign"], strict=True)]))
+    second = pd.Series(np.partition(shift**2 / variance, -2, axis=1)[:, -2]).groupby(as_written.names).max()
+    return replace(signed, runner_up=second[signed.names].to_numpy())
 
 
 def perturbed_genes(
@@ -160,13 +165,11 @@ def _hint(adata: AnnData, absent: np.ndarray) -> str:
     return f"({some(absent)}), whose genes are named like {some(adata.var_names, 3)}"
 
 
-def _signs(course: TimeCourse, screen: Screen, key: str) -> np.ndarray:
+def _signs(course: TimeCourse, screen: Screen, shift: np.ndarray, variance: np.ndarray, key: str) -> np.ndarray:
     """A plain label goes the way its own transcript clearly does. The rest are losses, except in a screen of gains.
 
     A knock-out's transcript need not fall, while an over-expressed one must rise. So a fall counts however small it is.
     """
-    measured = measure_shifts(replace(course, design=replace(course.design, screen=screen)), course.cells)
-    shift, variance = measured.pooled()
     if not np.isfinite(variance).any():
         raise ValueError(
             f"No perturbation of obs[{key!r}] has controls at the same time and in the same sample, so none can be "

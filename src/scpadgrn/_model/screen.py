@@ -21,5 +21,7 @@ class Screen:
     """All of obs × perturbations: 1 where the cell carries it."""
     controls: np.ndarray
     """A mask over obs."""
+    runner_up: np.ndarray | None = None
+    """The χ² of each perturbation's second most significant shift."""
     n_confounders: int = 0
     """So many of the design's covariates, the last ones, are guides: see `shifts.allow_for_guides`."""

@@ -63,10 +63,9 @@ def allow_for_guides(course: TimeCourse) -> TimeCourse:
     Their targets covary, with no regulator to explain it, and would be called as edges among themselves.
     """
     design, screen = course.design, course.design.screen
-    if screen is None or not (outside := (screen.genes < 0) | ~course.regulators[screen.genes]).any():
+    if screen is None or screen.runner_up is None:
         return course
-    shift, variance = measure_shifts(course, course.cells).pooled()
-    second = np.partition(shift**2 / variance, -2, axis=1)[:, -2] * outside
+    second = screen.runner_up * ((screen.genes < 0) | ~course.regulators[screen.genes])
     strongest = np.argsort(-second, kind="stable")[:MAX_CONFOUNDERS]
     if not len(chosen := strongest[second[strongest] > special.chdtri(1, 0.05 / len(course.genes))]):
         return course

@@ -27,6 +27,8 @@ HIGH = 3
 """The level "high" is this many standard deviations above a gene's highest mean."""
 MAX_PERTURBATIONS = 100
 """What perturbations share is learnt from this many, those with the most cells."""
+THRIFT = 20
+"""Every call runs those again, so they may cost this many times less than a ranking."""
 BLOCK_VALUES = 2**17  # knock-outs are run in blocks that fit the processor's cache
 
 
@@ -132,7 +134,9 @@ class Experiment:
         if not len(usable := usable[usable >= 0]):
             return self
         used = usable[np.argsort(-carriers[usable].sum(axis=1), kind="stable")[:MAX_PERTURBATIONS]]
-        each, shift, variance = zip(*map(self._perturbation, used), strict=True)
+        dynamics = self.predictor.dynamics.affordable(THRIFT * len(used))
+        quick = replace(self, predictor=replace(self.predictor, dynamics=dynamics))
+        each, shift, variance = zip(*map(quick._perturbation, used), strict=True)
         prediction = Prediction(*map(np.concatenate, zip(*each, strict=True)))
         share = (carriers / np.maximum(carriers + controls, 1))[used, :, None]
         return replace(self, measured=Measured.of(np.array(shift), np.array(variance), share, prediction))
