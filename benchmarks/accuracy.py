@@ -55,7 +55,7 @@ def score(case):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder")
-    sets = read_sets(parser.parse_args().folder)
+    sets = read_sets(folder := parser.parse_args().folder)
     table = pd.DataFrame([score(case) for _, case in sets], [family for family, _ in sets])
     families = table.drop(columns=["shuffled calls", "pairs"]).groupby(level=0).mean()
     peers = families.filter(regex="^peer_|partial")
@@ -68,3 +68,6 @@ if __name__ == "__main__":
     print(
         f"Shuffled: {calls.sum()} calls among {table['pairs'].sum()} pairs, in {(calls > 0).sum()} of {len(sets)} sets"
     )
+    for family, case in read_sets(folder, real=True):
+        chance = (case.varp["reference"] != 0)[case.varp["scored"]].mean()
+        print(f"{family}: average precision {precision(case, pooled(fit(case))):.3f}, chance {chance:.3f}")

@@ -13,10 +13,10 @@ import scpadgrn as spg
 logging.getLogger("scpadgrn").setLevel(logging.ERROR)
 
 
-def read_sets(folder):
-    """(family, set) for each simulated set."""
-    paths = sorted(Path(folder).glob("*.h5ad"))
-    return [(path.stem.rsplit("_", 1)[0], ad.read_h5ad(path)) for path in paths if not path.name.startswith("real-")]
+def read_sets(folder, real=False):
+    """(family, set) for each simulated set, or each real one."""
+    paths = sorted(path for path in Path(folder).glob("*.h5ad") if path.name.startswith("real-") == real)
+    return [(path.stem.rsplit("_", 1)[0], ad.read_h5ad(path)) for path in paths]
 
 
 def fit(case, X=None, **options):
