@@ -163,12 +163,6 @@ def corners():
         return [process.submit(_corner, *size).result() for size in sizes]
 
 
-def atlas():
-    """50,000 sparse cells, 1,500 regulators, 20,000 targets. Memory is the whole process's, the input included."""
-    adata = simulate(50_000, 20_000, 1500, **SHALLOW)
-    return [{"seconds": seconds(infer, adata), "GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6}]
-
-
 def million():
     """A million sparse cells, 1,000 genes, 100 regulators, in memory and on disk."""
     adata, rows = simulate(1_000_000, 1000, 100, **SHALLOW), []
@@ -260,7 +254,7 @@ if __name__ == "__main__":
     args = parser.parse_args()
     parts = {"cvxpy": partial(solver_speed.against_cvxpy, args.shared)}
     parts |= {"lasso": solver_speed.against_lasso, "padmm": solver_speed.against_padmm}
-    parts |= {part.__name__: part for part in (floor, options, corners, grnboost, scanpy, atlas)}
+    parts |= {part.__name__: part for part in (floor, options, corners, grnboost, scanpy)}
     parts |= {part.__name__: part for part in (million, functions, first_use)}
     for name in args.parts or parts:
         with ProcessPoolExecutor(1, get_context("spawn")) as process:

@@ -15,7 +15,7 @@ from ...._parallel import Map
 from ...course import TimeCourse
 from ...sampling import spread
 from ..covariation import normal_score
-from ..moments.residuals import Batch
+from ..moments.residuals import Batch, subtract
 from ..moments.survey import Survey
 from ..settings import Settings
 from .scores import corrected, standard
@@ -50,9 +50,10 @@ def _read(
     found, n = corrected(course, survey.factors, settings, batch), survey.products.shape[1]
     genes, change = _standardised(velocity(batch.cells), settings)
     change *= found.root[:, None]
-    change -= found.basis @ (found.basis.T @ change)
-    own = found.values[:, genes]
-    change -= own * (_dot(change, own) / (_dot(own, own) + 1e-6))
+    subtract(change, found.basis, found.basis.T @ change)
+    own = found.values.take(genes, axis=1)
+    own *= _dot(change, own) / (_dot(own, own) + 1e-6)
+    change -= own
     change *= _dot(change, change) > 1e-4 * len(change)  # else only rounding error is left
 
     # For independent genes, the r-th cumulant of Σ v x is Σvʳ Σxʳ / n, over the effective number of cells.
@@ -74,9 +75,11 @@ def _standardised(values: np.ndarray, settings: Settings) -> tuple[np.ndarray, n
     """The genes whose velocity varies, and its clipped standard scores. A missing value counts as the mean."""
     known = np.isfinite(values)
     genes = np.flatnonzero(known.any(axis=0))
-    values, known = np.where(known, values, 0).take(genes, axis=1), known.take(genes, axis=1)
+    if len(genes) < known.shape[1]:
+        values, known = values.take(genes, axis=1), known.take(genes, axis=1)
+    values[~known] = 0
     values /= np.maximum(np.maximum(values.max(axis=0), -values.min(axis=0)), 1e-37)
-    values -= np.float32(values.sum(axis=0, dtype=float) / known.sum(axis=0))
+    values -= np.float32(values.sum(axis=0, dtype=float) / known.sum(axis=0, dtype=np.int32))
     values *= known
     spreads = np.sqrt(_dot(values, values) / len(values))
     values /= np.where(spreads > 1e-5, spreads, np.inf)

@@ -108,7 +108,7 @@ def units(course: TimeCourse) -> np.ndarray:
 
 def subtract(values: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
     """values −= left @ right, in pieces that stay in the processor's cache."""
-    step = 1 + 2**17 // values.shape[1]
+    step = 1 + 2**17 // max(1, values.shape[1])
     for first in range(0, len(values), step):
         values[first : first + step] -= np.dot(left[first : first + step], right)
 
