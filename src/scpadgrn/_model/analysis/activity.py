@@ -44,12 +44,18 @@ def activity(course: TimeCourse, regulons: Regulons, own_transcript: bool) -> tu
     regulators, column = np.unique(regulons.source, return_inverse=True)
     entries = regulons.weight.astype(np.float32), (regulons.target, column)
     weights = sparse.csr_array(entries, shape=(len(course.genes), len(regulators)))
-    values = np.full((course.n_obs, len(regulators)), np.nan, np.float32)
-    values[np.concatenate(course.cells)] = 0
-    _add_and_rescale(values, course, regulators, weights)
+    (centre, scale), totals = scaling(course), weights.sum(axis=0)
+    values, own = np.full((2, course.n_obs, len(regulators)), np.nan, np.float32)
+    for cells, z in course.chunks():
+        z -= centre
+        z *= scale
+        transcripts = z.take(regulators, axis=1)
+        average = (z.sum(axis=1, keepdims=True) - transcripts) / z.shape[1]  # without the regulator's transcript
+        values[cells], own[cells] = z @ weights - average * totals, transcripts - average
+    _rescale(values, course)
     if own_transcript:
-        own = sparse.eye_array(len(course.genes), dtype=np.float32, format="csr")[:, regulators]
-        _add_and_rescale(values, course, regulators, own)
+        values += own
+        _rescale(values, course)
     return regulators, values
 
 
@@ -88,15 +94,10 @@ def explained_change(weights: sparse.csr_array, means: np.ndarray) -> tuple[np.n
         return explained, np.minimum(explained / (abs(weights) @ change**2), 1)
 
 
-def _add_and_rescale(values: np.ndarray, course: TimeCourse, regulators: np.ndarray, weights: sparse.csr_array) -> None:
-    """Add the weighted sums of genes to each regulator's column, and bring its deviation to 1."""
-    (centre, scale), squares, totals = scaling(course), np.zeros(len(regulators)), weights.sum(axis=0)
-    for cells, block in course.chunks():
-        z = (block - centre) * scale
-        average = (z.sum(axis=1, keepdims=True) - z[:, regulators]) / z.shape[1]  # without the regulator's transcript
-        values[cells] = sums = values[cells] + z @ weights - average * totals
-        squares += np.square(sums, dtype=float).sum(axis=0)
-    values /= np.sqrt(np.where(squares > 0, squares, 1) / sum(map(len, course.cells)))
+def _rescale(values: np.ndarray, course: TimeCourse) -> None:
+    """Bring the deviation of each centred column to 1."""
+    squares = np.sum([np.square(values[cells]).sum(axis=0, dtype=float) for cells in course.cells], axis=0)
+    values /= np.sqrt(np.where(squares > 0, squares, 1) / sum(map(len, course.cells))).astype(np.float32)
 
 
 def _candidates(network: Network, n_targets: int) -> np.ndarray:
