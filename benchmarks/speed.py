@@ -149,9 +149,10 @@ def options():
     return {"seconds": times, "fits": times / times["plain"]}
 
 
-def _corner(*size):
+def _corner(*size, **options):
     adata = with_factors(*size[:3], 0.2, size[3])
-    row = {"cells, genes, regulators, times": size, "seconds": seconds(infer, adata)}
+    adata.obs["dpt_pseudotime"] = np.random.default_rng(0).random(adata.n_obs)
+    row = {"cells, genes, regulators, times": size, "seconds": seconds(infer, adata, **options)} | options
     return row | {"GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6}
 
 
@@ -160,7 +161,8 @@ def corners():
     sizes = [(10_000, 12_000, 5000, 10), (5000, 50_000, 1200, 10), (20_000, 2449, 2449, 100)]
     sizes += [(20_000, 5000, 1200, 100), (20_000, 1000, 1000, 100)]
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as process:
-        return [process.submit(_corner, *size).result() for size in sizes]
+        rows = [process.submit(_corner, *size).result() for size in sizes]
+        return [*rows, process.submit(_corner, 3000, 12_000, 5000, 10, method="paper").result()]
 
 
 def million():
