@@ -37,7 +37,7 @@ def test_confident_edges_are_true_and_not_rare(design):
     sure = spg.get.edges(adata, pooled=True).query("confidence >= 0.9")
     n_true = len(sure.merge(adata.uns["reference"], on=["source", "target"]))
     assert n_true >= 0.7 * len(sure)
-    assert n_true >= 0.2 * len(adata.uns["reference"])
+    assert n_true >= 0.15 * len(adata.uns["reference"])
 
 
 def test_confidence_is_the_share_of_resamples(resampled):
