@@ -209,7 +209,7 @@ def test_evidence_is_shown_and_filtered(load, fitted):
     assert page.inner_text("#evidence") == "q = 0.01, direction 0.6 (unsure)"
     assert page.locator("#rows td").all_text_contents() == ["0 → 1", "2", "2", "0.9", "yes"]
     columns = ["source", "target", "weight", "score", "qvalue", "direction", "confidence"]
-    table = pd.read_csv(saved(page, "#csv"), float_precision="round_trip")
+    table = pd.read_csv(saved(page, "#csv"), converters=dict.fromkeys(columns[2:], float))
     assert table[columns].to_dict() == spg.get.edges(adata)[columns].to_dict()
     page.click("text=Help")
     assert {"q", "Confidence", "Direction", "Score"} <= set(page.locator("dt:visible").all_inner_texts())

@@ -56,7 +56,8 @@ def compare_networks(adata: AnnData, key: str, other: str, *, copy: bool = False
     common = courses[0].genes[courses[0].genes.isin(courses[1].genes)]
     if len(common) < 2:
         raise ValueError(f"The two fits share {len(common)} genes. Refit them with the same mask_var=.")
-    first, second = (_called(adata, name) for name in (key, other))
+    names = {"source": object, "target": object}  # pandas cannot join two empty tables on Arrow strings
+    first, second = (_called(adata, name).astype(names) for name in (key, other))
     table = first.merge(second, "outer", ["source", "target"], suffixes=("", "_other"), sort=True)
     table = table[table["source"].isin(common) & table["target"].isin(common)].copy()
     table["direction"] = np.fmax(table.pop("direction"), table.pop("direction_other"))
