@@ -51,6 +51,14 @@ class TimeCourse:
     design: Design = field(default_factory=Design)
 
     @property
+    def time_of_cell(self) -> np.ndarray:
+        """Each cell's time point, over all of obs. 0 for a cell outside the course."""
+        times = np.zeros(self.n_obs, int)
+        for t, cells in enumerate(self.cells):
+            times[cells] = t
+        return times
+
+    @property
     def batch_size(self) -> int:
         """How many cells to `take` at once: few in memory, and many on disk, where a call may cost a whole pass."""
         return self.expression.batch_size

@@ -68,8 +68,7 @@ def _corrected(course: TimeCourse, factors: Factors, genes: np.ndarray) -> tuple
     unit, parts, leverages = units(course)[genes], [], []
     for batch in batches(course, min(DEFAULTS.max_cells, MAX_VALUES // (len(course.cells) * len(genes)))):
         found = Residuals.of(course, batch, DEFAULTS)
-        squares = found.sums()[0]
-        found.values[:, squares == 0] = 0
+        squares = found.clear()[0]
         scores = Scores.of(found.values, squares, factors.weights)
         removed = scores.cells * (factors.hidden * scores.excess)
         values = found.values[:, genes] - removed @ scores.effects[:, genes]

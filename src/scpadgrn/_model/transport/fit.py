@@ -38,11 +38,10 @@ def fit_transport(
     study.measured.report()
     clusters = cluster_by_similarity(course, programmes.axes / units(course)[:, None], n_clusters)
 
-    times = np.zeros(course.n_obs, int)
-    for t, cells in enumerate(course.cells):
-        times[cells] = t
     linked = study.blocks(settings.min_linked)
-    moments = accumulate(course, study.survey, [block.genes for block in linked], times, settings, readers)
+    moments = accumulate(
+        course, study.survey, [block.genes for block in linked], course.time_of_cell, settings, readers
+    )
     tasks = ((block, found, study.tests(block.genes)) for block, found in zip(linked, moments, strict=True))
     first = Pipeline(settings, prior, alpha, beta).run(next(tasks), pool)  # which tunes the penalties for all
     pipeline = Pipeline(settings, prior, first.solution.alpha, first.solution.beta)

@@ -45,6 +45,8 @@ class Settings:
     """In standard errors: a smaller correlation has less than a full say in a factor's breadth."""
     hidden_share: tuple[float, float] = (0.3, 0.8)
     """Between these shares of a factor in the hidden part, which the penalty shrinks, it comes to be wholly removed."""
+    one_sign: tuple[float, float] = (0.8, 0.95)
+    """Between these, Σ loading / Σ |loading| turns from a programme's to depth's, which has one sign throughout."""
     factor_genes: tuple[float, float] = (20, 24)
     """A factor with fewer genes may be a chain of edges. One sign throughout counts threefold."""
     factor_regulators: tuple[float, float] = (3, 5)

@@ -37,16 +37,16 @@ class CellShifts:
         """`later` is later times × genes. Cells of the start get the shift to come, and earlier ones none."""
         by_time = np.vstack([np.zeros((len(course.cells) - len(later) - 1, later.shape[1])), later[:1], later])
         by_time[:, held] = 0
-        gap, time, dose = np.zeros(course.n_obs), np.zeros(course.n_obs, int), np.full(course.n_obs, np.nan)
+        gap, dose = np.zeros(course.n_obs), np.full(course.n_obs, np.nan)
         if len(held):
             weights = np.sign(levels - course.means[:, held].mean(axis=0)) / units(course)[held]
             for positions, block in course.among(held).chunks():
                 gap[positions] = (levels - block) @ weights
-        for t, cells in enumerate(course.cells):
+        for cells in course.cells:
             cluster = np.unique(clusters[cells], return_inverse=True)[1]
             smooth = np.maximum(np.bincount(cluster, gap[cells]) / np.bincount(cluster), 0)[cluster] + LEAST_DOSE
-            time[cells], dose[cells] = t, smooth / smooth.mean()
-        return cls(course, by_time, time, dose)
+            dose[cells] = smooth / smooth.mean()
+        return cls(course, by_time, course.time_of_cell, dose)
 
     def among(self, genes: np.ndarray) -> np.ndarray:
         """All of obs × these genes."""

@@ -9,7 +9,7 @@ import numpy as np
 from ...course import TimeCourse
 from ...sampling import spread
 from ...shifts import MIN_GENES_FOR_DEPTH
-from ...transport.moments.components import MIN_CELLS, SAMPLE_VALUES, components, loadings, spreads
+from ...transport.moments.components import components, loadings, sample_size, spreads
 from ...transport.moments.factors import Scores
 from ...transport.moments.residuals import Residuals, batches, subtract, units
 from ...transport.programmes import MAX_VARIATION, N_COMPONENTS
@@ -17,8 +17,6 @@ from ...transport.settings import DEFAULTS
 
 MAX_CELLS = 30_000
 """With this many cells, a correlation is known to 0.006, which is far within the error of the prediction."""
-ONE_SIGN = (0.8, 0.95)
-"""Between these, Σ loading / Σ |loading| turns from a programme's to depth's."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ class Covariance:
         chosen, unit, variances, counts = np.unique(chosen), units(course), [], []
         products, lowest = np.zeros((len(chosen), len(unit)), np.float32), np.zeros(len(unit))
         work, sample = batches(course, MAX_CELLS // len(course.cells)), []
-        kept = max(MIN_CELLS, SAMPLE_VALUES // len(unit)) / sum(len(batch.cells) for batch in work)
+        kept = sample_size(len(unit)) / sum(len(batch.cells) for batch in work)
         for batch in work:
             residuals = Residuals.of(course, batch, DEFAULTS)
             values = _less_depth(residuals)
@@ -108,12 +106,11 @@ def _less_depth(residuals: Residuals) -> np.ndarray:
 
     Depth raises nearly all genes at once. A level that some genes go against is a programme, and is kept.
     """
-    values, squares = residuals.values, residuals.sums()[0]
-    values[:, squares == 0] = 0
+    values, squares = residuals.values, residuals.clear()[0]
     if np.count_nonzero(squares) >= MIN_GENES_FOR_DEPTH:
         spread = spreads(values)
         level = Scores.of(values, squares, 1 / spread[:, None])
         loadings = (level.effects * np.sign(level.effects.sum()) - np.abs(level.noise)) / spread
-        is_depth = np.interp(loadings.sum() / (np.abs(loadings).sum() + 1e-30), ONE_SIGN, (0, 1))
+        is_depth = np.interp(loadings.sum() / (np.abs(loadings).sum() + 1e-30), DEFAULTS.one_sign, (0, 1))
         subtract(values, level.cells * np.float32(is_depth * level.excess), level.effects)
     return values

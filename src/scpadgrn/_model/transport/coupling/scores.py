@@ -13,8 +13,7 @@ from ..settings import Settings
 def corrected(course: TimeCourse, factors: Factors, settings: Settings, batch: Batch) -> Residuals:
     """The residuals without the hidden factors too, which join the `basis` of what was removed."""
     found = Residuals.of(course, batch, settings)
-    squares = found.sums()[0]
-    found.values[:, squares == 0] = 0
+    squares = found.clear()[0]
     scores = Scores.of(found.values, squares, factors.weights)
     subtract(found.values, scores.cells * np.float32(factors.hidden), scores.effects)
     return replace(found, basis=np.hstack([found.basis, scores.cells * np.float32(np.sqrt(factors.hidden))]))

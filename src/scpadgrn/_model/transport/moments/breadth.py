@@ -84,6 +84,6 @@ def _large_enough(loadings: np.ndarray, n_regulators: int, settings: Settings) -
     """From 0 to 1: whether each factor has too many genes to be a chain of edges, and too many regulators for a hub."""
     size = np.abs(loadings)
     density = np.median(size, axis=0) / np.sqrt(np.square(size).mean(axis=0))
-    one_sign = np.interp(np.abs(loadings.sum(axis=0)) / size.sum(axis=0), (0.8, 0.95), (0, 1))
+    one_sign = np.interp(np.abs(loadings.sum(axis=0)) / size.sum(axis=0), settings.one_sign, (0, 1))
     genes = np.interp(density * len(size) * (1 + 2 * one_sign), settings.factor_genes, (0, 1))
     return genes * np.maximum(one_sign, np.interp(density * n_regulators, settings.factor_regulators, (0, 1)))

@@ -31,7 +31,7 @@ class Sample:
 
     @classmethod
     def of(cls, course: TimeCourse, settings: Settings, pool: Map) -> Self:
-        limit = max(MIN_CELLS, SAMPLE_VALUES // len(course.genes)) // len(course.cells)
+        limit = sample_size(len(course.genes)) // len(course.cells)
         parts = list(pool(partial(Residuals.of, course, settings=settings), batches(course, limit)))
         time = np.repeat(np.arange(len(parts)), [len(part.values) for part in parts])
         means = np.array([part.mean for part in parts])
@@ -44,6 +44,11 @@ class Sample:
         first = np.cumsum([0, *(len(sample.means) for sample in samples)])
         time = np.concatenate([start + sample.time for start, sample in zip(first, samples, strict=False)])
         return cls(np.vstack([s.residuals for s in samples]), np.vstack([s.means for s in samples]), time)
+
+
+def sample_size(n_genes: int) -> int:
+    """The number of cells from which to find components."""
+    return max(MIN_CELLS, SAMPLE_VALUES // n_genes)
 
 
 def components(values: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:

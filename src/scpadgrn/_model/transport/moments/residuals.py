@@ -87,6 +87,12 @@ class Residuals:
         _add_powers(self.values, sums)
         return sums * (sums[0] > 1e-8 * np.square(self.effects).sum(axis=0))
 
+    def clear(self) -> np.ndarray:
+        """Set the genes of which only rounding error is left to 0, and give the `sums`."""
+        sums = self.sums()
+        self.values[:, sums[0] == 0] = 0
+        return sums
+
 
 def batches(course: TimeCourse, limit: int) -> list[Batch]:
     """At most `limit` cells of each time, dealt like cards, so that each batch covers the whole time point."""

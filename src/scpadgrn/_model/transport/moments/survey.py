@@ -68,8 +68,7 @@ class Survey:
 
 def _read(course: TimeCourse, factors: Factors, settings: Settings, batch: Batch) -> tuple[Summary, np.ndarray]:
     residuals, n = Residuals.of(course, batch, settings), course.regulators.sum()
-    values, (squares, cubes) = residuals.values, residuals.sums()
-    values[:, squares == 0] = 0
+    values, (squares, cubes) = residuals.values, residuals.clear()
     scores = Scores.of(values, squares, factors.weights)
     sums = squares, cubes, residuals.explained(course.design.covariates)
     summary = Summary(residuals.batch, residuals.mean, residuals.lowest, *sums, residuals.freedom, scores)
